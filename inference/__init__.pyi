@@ -1,0 +1,1 @@
+from .summary import summarise as summarise
