@@ -101,6 +101,7 @@ class Recorder:
             parent = cloud.owner.take(chosen)
             self.ancestry.append((parent + self.retired, chosen - cloud.bounds.take(parent)))
             self.retired = 0
+            _require_room("The ancestry behind coassignment", len(self.ancestry) * chosen.size)
 
     def advanced(self, rows: Array, trial: int, cloud: Particles) -> None:
         """Note the beliefs after a trial."""
@@ -188,7 +189,7 @@ def _average(runs: xr.Dataset, is_random: bool) -> xr.Dataset:
         if str(name).startswith("log_"):
             # It is the evidence that is unbiased, not its log; the log's error is its relative one.
             averaged[name] = values.reduce(logsumexp, "run") - np.log(count)
-            values = np.exp(values - averaged[name])
+            values = xr.ufuncs.exp(values - averaged[name])
         else:
             averaged[name] = values.mean("run", skipna=False)
         if count > 1:

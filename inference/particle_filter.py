@@ -8,7 +8,9 @@ and a resampler chooses the survivors. The sum of these products is the event's 
 density, and the product of those sums over trials estimates the evidence without bias.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import xarray as xr
@@ -20,7 +22,7 @@ from priorlens.inference.progress import progress
 from priorlens.inference.resampling import METHODS, RESAMPLERS
 from priorlens.models.crp import PAPER_ALPHAS, ChineseRestaurant
 from priorlens.models.errors import InputError, require_between
-from priorlens.models.likelihoods import Array, Likelihood
+from priorlens.models.likelihoods import Array, Likelihood, Statistics
 from priorlens.models.readouts import Weighting
 
 MAX_EVENTS = 100_000
@@ -128,39 +130,72 @@ def filter_causes(
     order = np.argsort(lengths, kind="stable")
     size = max(1, BATCH_PARTICLES // (per_sequence * particles))
     batches = np.split(order, range(size, order.size, size))
-    steps = ((batch, trial) for batch in batches for trial in range(lengths[batch[-1]]))
-    total = sum(lengths[batch[-1]] for batch in batches)
     rng = np.random.default_rng(seed)
-    random_shape = (
-        1 if common_random_numbers else settings.shape[1],
-        runs,
-        particles if method in RESAMPLERS else 0,
+    plan = _Plan(likelihood, prior, settings, method, particles, runs, common_random_numbers)
+    steps = chain.from_iterable(
+        _filter_batch(plan, batch, events, values, empty, rng, recorder) for batch in batches
     )
+    for _ in progress(steps, "Inferring causes", sum(lengths[batch[-1]] for batch in batches)):
+        pass
 
-    for batch, trial in progress(steps, "Inferring causes", total):
-        if trial == 0:
-            rows = (batch[:, None] * per_sequence + np.arange(per_sequence)).ravel()
-            cloud = Particles.before_any_event(tuple(a[..., rows // per_sequence] for a in empty))
-            batch_events = _stack([events[i] for i in batch])
-            batch_values = _stack([values[i].reshape(lengths[i], -1)[:, 0] for i in batch])
-        # `rows` says which sequence, setting and run each unfinished filter is.
+    coords = {"sequence": np.arange(len(values)), **grid, "run": np.arange(runs)}
+    return label_results(recorder, coords, is_random=method in RESAMPLERS)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What every batch shares. `settings` holds α and stickiness, as (2, setting)."""
+
+    likelihood: Likelihood
+    prior: ChineseRestaurant
+    settings: Array
+    method: str
+    particles: int
+    runs: int
+    common_random_numbers: bool
+
+    def uniforms(self, sequences: int, rng: np.random.Generator) -> Array:
+        """(filter, particle) one trial's random numbers."""
+        each = self.runs, self.particles if self.method in RESAMPLERS else 0
+        settings = self.settings.shape[1]
+        drawn = rng.random((sequences, 1 if self.common_random_numbers else settings, *each))
+        shared = np.broadcast_to(drawn, (sequences, settings, *each))
+        return shared.reshape(sequences * settings * self.runs, -1)
+
+
+def _filter_batch(
+    plan: _Plan,
+    batch: Array,
+    events: Sequence[Array],
+    values: Sequence[Array],
+    empty: Statistics,
+    rng: np.random.Generator,
+    recorder: Recorder,
+) -> Iterator[None]:
+    """Run all filters of the sequences numbered in `batch`, pausing after each trial."""
+    likelihood, per_sequence = plan.likelihood, plan.settings.shape[1] * plan.runs
+    lengths = np.array([len(values[i]) for i in batch])
+    batch_events = _stack([events[i] for i in batch])
+    batch_values = _stack([values[i].reshape(len(values[i]), -1)[:, 0] for i in batch])
+    # `rows` numbers the unfinished filters by sequence, then setting, then run.
+    rows = (batch[:, None] * per_sequence + np.arange(per_sequence)).ravel()
+    cloud = Particles.before_any_event(tuple(array[..., rows // per_sequence] for array in empty))
+
+    for trial in range(lengths[-1]):
         unfinished = rows.size // per_sequence
         event = np.repeat(batch_events[trial, ..., -unfinished:], per_sequence, axis=-1)
         value = np.repeat(batch_values[trial, -unfinished:], per_sequence)
-        alphas, stickinesses = settings[:, rows % per_sequence // runs]
-        uniforms = np.broadcast_to(
-            rng.random((unfinished, *random_shape)),
-            (unfinished, settings.shape[1], *random_shape[1:]),
-        ).reshape(rows.size, -1)
+        alpha, stickiness = plan.settings[:, rows % per_sequence // plan.runs]
 
         # The first event opens a cause even if α is 0.
-        log_prior = _log_prior(cloud, prior, alphas + (trial == 0), stickinesses)
-        if predict_outcome:
+        log_prior = _log_prior(cloud, plan.prior, alpha + (trial == 0), stickiness)
+        if recorder.outputs.predict_outcome:
             recorder.outcome(rows, trial, _predict_outcome(cloud, log_prior, likelihood, event))
         weights, log_predictive = _bayes_rule(cloud, log_prior, likelihood, event)
         recorder.weighed(rows, trial, cloud, weights, log_predictive)
 
-        weights = METHODS[method](weights, cloud.causes_per_filter, uniforms)
+        resample = METHODS[plan.method]
+        weights = resample(weights, cloud.causes_per_filter, plan.uniforms(unfinished, rng))
         chosen = np.flatnonzero(weights > 0)
         recorder.chosen(cloud, chosen)
         cloud = cloud.children(chosen, weights.take(chosen), likelihood, event, value)
@@ -168,13 +203,11 @@ def filter_causes(
         if cloud.counts.size > MAX_CAUSES:
             raise InputError("The particles hold too many causes. Use fewer, or a smaller alpha.")
 
-        if finished := per_sequence * int(np.sum(lengths[batch] == trial + 1)):
+        if finished := per_sequence * int(np.sum(lengths == trial + 1)):
             done, cloud = cloud.split(finished)
             recorder.finished(rows[:finished], done)
             rows = rows[finished:]
-
-    coords = {"sequence": np.arange(len(values)), **grid, "run": np.arange(runs)}
-    return label_results(recorder, coords, is_random=method in RESAMPLERS)
+        yield
 
 
 def _log_prior(

@@ -1,5 +1,7 @@
 """From a partition to an estimate: the mean of the causes' means, weighted by distorted counts."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,19 +10,24 @@ from priorlens.models.errors import InputError, require_between
 type Weighting = str | float
 """How a cause of n events counts: "log1p", "log", "count", "equal", or a power of n."""
 
-_NAMED = {"log1p": np.log1p, "log": np.log, "count": np.positive, "equal": np.ones_like}
+_NAMED: dict[Weighting, Callable] = {
+    "log1p": np.log1p,
+    "log": np.log,
+    "count": np.positive,
+    "equal": np.ones_like,
+}
 
 
 def count_weights(weighting: Weighting, largest: int) -> NDArray[np.float64]:
     """Tabulate the weight of a cause of 0, 1, ..., `largest` events. An empty cause weighs 0."""
     counts = np.arange(1.0, largest + 1)
     if weighting in _NAMED:
-        return np.append(0.0, _NAMED[str(weighting)](counts))
+        return np.append(0.0, _NAMED[weighting](counts))
     try:
         power = float(weighting)
     except ValueError:
         raise InputError(
-            f"A weighting must be {', '.join(_NAMED)} or a power of n, not {weighting!r}."
+            f"A weighting must be {', '.join(map(str, _NAMED))} or a power of n, not {weighting!r}."
         ) from None
     require_between("A weighting's power", power, 0, 10)
     return np.append(0.0, counts**power)

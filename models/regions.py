@@ -163,12 +163,12 @@ class RegionSums:
         decay = np.exp(-np.outer(1 / scales, j - 1))
         shrink = (spans + 1) / (spans + j[:, None])
         terms = (weights * j)[:, None] * shrink ** (1 - shape)
-        self.table = np.empty((scales.size, n.size, spans.size))
+        table = np.empty((scales.size, n.size, spans.size))
         for count in n:
-            self.table[:, count] = np.log(decay @ terms) - count * np.log(step)
+            table[:, count] = np.log(decay @ terms) - count * np.log(step)
             terms = np.maximum(terms * shrink, 1e-100)  # subnormal numbers are slow
 
-        self.table = self.table.reshape(-1, spans.size)
+        self.table = table.reshape(-1, spans.size)
         self.power = np.tile(shape - 1 - n, scales.size)
         self.rate = np.repeat(1 / scales, n.size)
         if self.exact:
@@ -192,7 +192,7 @@ class RegionSums:
 
 
 def _summation_rule(last: float) -> tuple[Array, Array]:
-    """Nodes and weights that sum a smooth function over 1, 2, ..., `last`, to about 1e-9.
+    """Nodes and weights that sum a smooth function over 1, 2, ..., `last`, to about 1e-8.
 
     The first terms are added one by one. Later ones vary slowly, so their sum is an integral,
     taken in log j. A gradual handover between the two leaves no edge to correct for.

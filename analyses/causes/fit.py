@@ -1,7 +1,5 @@
 """Predict each participant's estimate of a sequence's average, under both of the paper's models."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -116,7 +114,7 @@ def fit_causes(
 
 def _learning_rules(observed: xr.Dataset, value_range: tuple[float, float]) -> xr.Dataset:
     """Both rules' final estimates over their grids."""
-    sequences: Sequence[np.ndarray] = split_sequences(observed)
+    sequences = split_sequences(observed)
     lengths, start = observed["n_events"].to_numpy(), expected_value(observed, value_range)
     surprise = np.empty((lengths.size, PAPER_GRID.size, PAPER_GRID.size))
     delta = np.empty((lengths.size, PAPER_GRID.size))

@@ -132,13 +132,16 @@ class CausesResult(Result):
 
         Returns ``value`` (trial), ``coassignment`` (trial, other_trial) averaged over α and runs,
         and ``assignment`` (trial): of the runs' best partitions, the closest to that average.
+        It uses at most 500 particles and 8 runs, which is plenty for a figure.
         """
         values = self.sequence(participant)[:events]
         observed = self.data["observed_data"].dataset.isel(
             participant=[self._position(participant)]
         )
         seed = int(self.data.attrs["seed"])
-        runs = run_observer([values], observed, self.settings, seed, coassignment=True)["runs"]
+        settings = self.settings
+        settings |= {"particles": min(settings["particles"], 500), "runs": min(settings["runs"], 8)}
+        runs = run_observer([values], observed, settings, seed, coassignment=True)["runs"]
         together = runs["coassignment"].mean(("sequence", "alpha", "stickiness", "run"))
         candidates = runs["assignment"].to_numpy().reshape(-1, values.size).astype(int)
         best = min(candidates, key=lambda z: np.sum(((z[:, None] == z) - together.to_numpy()) ** 2))

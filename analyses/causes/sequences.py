@@ -58,9 +58,9 @@ def read_sequences(
     repeated = frame.duplicated(["participant", "is_test", "trial"])
     table.refuse(repeated, "trial", "occurs twice in one participant's sequence")
 
-    frame = frame.sort_values(["participant", "trial"])
+    frame = frame.sort_values(["participant", "trial"]).astype({"participant": str})
     test = frame[frame["is_test"]]
-    people = test.groupby("participant")
+    people = test.groupby("participant", sort=False)
     training = frame[~frame["is_test"]].groupby("participant")["value"]
     summary = pd.DataFrame({"n_events": people.size(), "true_mean": people["value"].mean()}).assign(
         training_mean=training.mean(),
