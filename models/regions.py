@@ -47,7 +47,7 @@ def infer_resolution(values: ArrayLike, value_range: tuple[float, float]) -> flo
     """Find the coarsest grid that holds all the values, or failing that their smallest gap."""
     low, high = value_range
     distinct = np.unique(values)
-    if distinct.size < 3:  # too few to show a grid of their own
+    if distinct.size < 10:  # a few stimulus levels do not show how finely values are measured
         distinct = np.union1d(distinct, value_range)
     gaps = np.diff(distinct)
     # Gaps such as that between 0.1 + 0.2 and 0.3 are rounding error, not measurement.

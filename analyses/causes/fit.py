@@ -87,8 +87,8 @@ def fit_causes(
     untrained = int((~(observed["training_range"] > 0)).sum())
     if scale is None and untrained:
         notes.append(
-            f"{untrained:,} of {observed.sizes['participant']:,} participants have no training "
-            "values that vary, so the stated range sets their prior on a cause's size."
+            "The stated range sets the prior on a cause's size where no training values vary: "
+            f"{untrained:,} of {observed.sizes['participant']:,} sequences."
         )
 
     weightings = str(weighting), "log"

@@ -63,7 +63,7 @@ def test_training_sets_each_size_prior_and_its_causes_do_not_carry_over():
     expected = direct["predictions"]["estimate"].mean("alpha").squeeze()
     np.testing.assert_allclose(result.predictions["estimate"], expected)
     assert (result.predictions["bias_mcse"] == 0).all()
-    assert "1 of 2 participants have no training" in result.notes[0]
+    assert "no training values vary: 1 of 2" in result.notes[0]
 
 
 def test_bias_mcse_is_the_spread_between_identical_participants():
