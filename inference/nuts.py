@@ -89,8 +89,8 @@ def sample_nuts(
 
         def density(position: np.ndarray) -> tuple[float, np.ndarray]:
             buffer[:] = position
-            logp, gradient = logp_and_gradient(*arguments)
-            return float(logp), gradient
+            logp, *gradients = logp_and_gradient(*arguments)
+            return float(logp), np.concatenate(gradients, axis=None)
 
         return density
 
@@ -105,7 +105,7 @@ def sample_nuts(
     )
     make_density()(start)  # Numba compiles at the first call, which is not sampling time
     began = time.perf_counter()
-    # One core: the chains share the compiled function's storage.
+    # One core: each gradient is a Python call, so threads would only queue for the interpreter.
     raw = nutpie.sample(
         target,
         seed=seed,
@@ -135,7 +135,7 @@ def sample_nuts(
 
 
 def _compile(model: pm.Model) -> tuple[Callable, list[np.ndarray]]:
-    """Return a function from the free values and data to (logp, gradient), and the data."""
+    """Return a function from the free values and data to logp and its gradients, and the data."""
     logp = model.logp()
     shared = [v for v in graph_inputs([logp]) if isinstance(v, SharedVariable)]
     data = [np.asarray(variable.get_value()) for variable in shared]
@@ -149,10 +149,9 @@ def _compile(model: pm.Model) -> tuple[Callable, list[np.ndarray]]:
             return function, data
 
     stable = pm.pytensorf.rewrite_pregrad(clone_replace(logp))  # it rewrites in place
-    gradient = pt.concatenate([part.ravel() for part in pt.grad(stable, model.value_vars)])
-    function = pm.compile(
-        arguments, [stable, gradient], mode="NUMBA", trust_input=True, on_unused_input="ignore"
-    )
+    outputs = [stable, *pt.grad(stable, model.value_vars)]
+    # Numba's own function, as nutpie takes it: PyTensor's wrapper would add a third to each call.
+    function = pm.compile(arguments, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
     _compiled.append((logp, arguments, function))
     del _compiled[:-_MAX_COMPILED]
     return function, data

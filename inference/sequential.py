@@ -15,9 +15,6 @@ from priorlens.inference.bayes_factors import (
 )
 from priorlens.models.errors import InputError, require_between
 
-# Looks evaluated together. Studies that have stopped skip the later blocks.
-_BLOCK = 16
-
 
 class Stop(NamedTuple):
     """Where each study stopped. Each field has the shape of the studies."""
@@ -47,6 +44,8 @@ class StoppingRule:
         require_between("max_n", self.max_n, self.min_n, MAX_N)
         if not self.threshold > 1:
             raise InputError(f"threshold must be above 1, not {self.threshold:g}.")
+        if self.lower < 0 < self.upper and self.lower != -self.upper:
+            raise InputError("A stopping rule tests effects on one side of zero, or on both alike.")
 
     def log_bf10(self, test: TStatistic) -> np.ndarray:
         """Return the log of the factor that the rule watches."""
@@ -64,29 +63,44 @@ class StoppingRule:
         """
         t_from_summary(t, n1, n2)  # refuses bad values, even at looks that are never reached
         t = np.atleast_1d(np.asarray(t, dtype=float))
-        n_looks = t.shape[-1]
-        sizes = np.array([np.atleast_1d(n) for n in (n1, n2) if np.shape(n) == (n_looks,)])
-        if len(sizes) != 1 + (n2 is not None) or not n_looks or np.any(np.diff(sizes) < 0):
+        given = [np.atleast_1d(np.asarray(n, dtype=float)) for n in (n1, n2) if n is not None]
+        if not t.size or any(n.shape != t.shape[-1:] or np.any(np.diff(n) < 0) for n in given):
             raise InputError("Give the sample sizes at each look; they cannot fall.")
+        sizes = np.array(given)
         smaller = sizes.min(axis=0)
-        last = min(np.searchsorted(smaller, self.max_n), n_looks - 1)
-        first = min(np.searchsorted(smaller, self.min_n), last)
+        last = min(np.searchsorted(smaller, self.max_n), len(smaller) - 1)
+        paths = t.reshape(-1, len(smaller))
 
-        paths = t.reshape(-1, n_looks)
-        look, log_bf10 = np.full(len(paths), last), np.empty(len(paths))
-        decision = np.full(len(paths), "limit" if smaller[last] >= self.max_n else "continue", "U8")
-        running = np.arange(len(paths))
-        for start in range(first, last + 1, _BLOCK):
-            looks = np.arange(start, min(start + _BLOCK, last + 1))
-            block = self.log_bf10(t_from_summary(paths[np.ix_(running, looks)], *sizes[:, looks]))
-            decisive = (np.abs(block) >= np.log(self.threshold)) & (smaller[looks] >= self.min_n)
-            stopped = decisive.any(axis=1)
-            position = np.where(stopped, decisive.argmax(axis=1), len(looks) - 1)
-            look[running] = looks[position]
-            log_bf10[running] = block[np.arange(len(running)), position]
-            decision[running[stopped]] = np.where(log_bf10[running[stopped]] > 0, "effect", "null")
-            running = running[~stopped]
+        open_looks = slice(np.searchsorted(smaller, self.min_n), last + 1)
+        decisive = np.zeros(paths.shape, dtype=bool)
+        decisive[:, open_looks] = self._is_decisive(paths[:, open_looks], sizes[:, open_looks])
+        stopped = decisive.any(axis=1)
+        look = np.where(stopped, decisive.argmax(axis=1), last)
+        log_bf10 = self.log_bf10(
+            t_from_summary(paths[np.arange(len(paths)), look], *sizes[:, look])
+        )
+        undecided = "limit" if smaller[last] >= self.max_n else "continue"
+        decision = np.where(stopped, np.where(log_bf10 > 0, "effect", "null"), undecided)
         return Stop(*(field.reshape(t.shape[:-1])[()] for field in (look, log_bf10, decision)))
+
+    def _is_decisive(self, t: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Flag each t (study, look) whose factor is past a threshold.
+
+        At one look the factor rises with t in the tested direction. So a binary search through
+        the sorted studies finds both thresholds, with a few factors in place of one a study.
+        """
+        direction = -1 if self.upper <= 0 else 1
+        support = np.abs(t) if self.lower == -self.upper else direction * t
+        ranked, looks = np.sort(support, axis=0), np.arange(t.shape[1])
+        # For each threshold and look, the number of studies below it lies in [low, high].
+        low, high = np.zeros((2, len(looks)), dtype=int), np.full((2, len(looks)), len(t))
+        bars = np.log(self.threshold) * np.array([[-1], [1]])
+        while np.any(low < high):
+            middle = np.minimum((low + high) // 2, len(t) - 1)
+            below = self.log_bf10(t_from_summary(direction * ranked[middle, looks], *sizes)) < bars
+            low, high = np.where(below, middle + 1, low), np.where(below, high, middle)
+        least_above = np.vstack([ranked, np.full(len(looks), np.inf)])[low, looks]
+        return (support < least_above[0]) | (support >= least_above[1])
 
 
 def running_t(values: ArrayLike, in_first: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,8 +10,8 @@ _GRADES = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"
 def format_factor(log_factor: float) -> str:
     """Print a factor from its log, even one beyond the range of floats."""
     if abs(log_factor) > 700:
-        factor = Context(prec=3, Emax=MAX_EMAX, Emin=MIN_EMIN).exp(Decimal(float(log_factor)))
-        return f"{factor:.2e}"
+        huge = Context(prec=3, Emax=MAX_EMAX, Emin=MIN_EMIN).exp(Decimal(float(log_factor)))
+        return f"{huge:.2e}"
     factor = math.exp(log_factor)
     return f"{factor:,.0f}" if 999 <= factor < 1e6 else f"{factor:.3g}"
 

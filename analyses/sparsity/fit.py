@@ -122,7 +122,7 @@ def build_models(people: pd.DataFrame, *, robust: bool, scale: float) -> dict[st
     """Return the PyMC models, by name, for a result's `participants`."""
     from priorlens.models import sparsity
 
-    def units(values: Any) -> dict[str, float]:
+    def units(values: Any) -> dict[str, Any]:
         return {"centre": values.mean(), "scale": values.std()}
 
     experiment = people["experiment"].cat.codes.to_numpy()

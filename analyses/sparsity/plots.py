@@ -41,8 +41,8 @@ def _by_condition(result: "SparsityResult", measure: str, ax: Axes) -> None:
         cells = rows.groupby("experiment")[measure]
         margin = cells.sem() * stats.t.ppf(TAILS[1], cells.size() - 1)
         x = np.arange(len(names)) + shift
-        style = {"color": colour, "ecolor": "black", "markeredgecolor": "black", "zorder": 3}
-        ax.errorbar(x, cells.mean(), margin, fmt="o", label=plain(name), **style)
+        ax.vlines(x, cells.mean() - margin, cells.mean() + margin, color="black", zorder=3)
+        ax.plot(x, cells.mean(), "o", color=colour, mec="black", zorder=4, label=plain(name))
     if measure == "bias" or "guess" in people:
         ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set_xticks(range(len(names)), map(plain, names), rotation=90 if len(names) > 8 else 0)

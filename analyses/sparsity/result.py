@@ -65,7 +65,7 @@ class SparsityResult(Result):
 
     def draws(self, model: str, variable: str) -> xr.DataArray:
         """Return one variable of one model, with dimensions (chain, draw, ...)."""
-        return self.traces[model]["posterior"][variable]
+        return self.traces[model]["posterior"].data_vars[variable]
 
     def _posterior(self, raw: xr.DataArray, effect_size: xr.DataArray) -> pd.DataFrame:
         """Summarise a quantity beside its standardised form."""

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from priorlens.models.errors import InputError, require_between
+from priorlens.models.experiments import CONDITIONS
 
-CONDITIONS = ("sparse below", "sparse above")
 VALUE_RANGE = (0.0, 500.0)
 # The group sizes of Shin & Niv's (2021) Experiment 2.
 EXPERIMENT_2 = {
@@ -41,7 +41,7 @@ def simulate_estimates(
     Parameters
     ----------
     sizes
-        For each experiment, the participants in "sparse below" and in "sparse above".
+        For each experiment, the participants in "sparse_low" and in "sparse_high".
     effect, heterogeneity
         The mean condition difference in social, untracked experiments, and its standard deviation
         between experiments.
@@ -85,3 +85,16 @@ def simulate_estimates(
     table = pd.concat(tables, ignore_index=True)
     table.insert(0, "participant", [f"simulated-{n + 1}" for n in table.index])
     return table.drop(columns=[c for c in ("domain", "tracking") if table[c].nunique() == 1])
+
+
+def simulate_observers(
+    predictions: pd.DataFrame, *, noise: float = 20.0, seed: int = 0
+) -> pd.DataFrame:
+    """Simulate people who report the latent-cause model's estimate, plus normal noise.
+
+    `predictions` comes from `fit_causes` on sequences with a condition column, and `noise` is a
+    standard deviation in its units. Pass the result to `fit_sparsity` with the same sequences.
+    """
+    require_between("noise", noise, 0, np.inf)
+    estimate = np.random.default_rng(seed).normal(predictions["estimate"], noise)
+    return predictions[["participant", "condition", "true_mean"]].assign(estimate=estimate)

@@ -22,7 +22,7 @@ def table():
     table = simulate_estimates(tracked=["2A-4"], seed=3, **TRUTH)
     return table.assign(
         y=(table["estimate"] - table["guess"]) / 500,
-        high=(table["condition"] == "sparse above") - 0.5,
+        high=(table["condition"] == "sparse_high") - 0.5,
     )
 
 
@@ -132,7 +132,7 @@ def test_a_saved_result_is_whole_and_states_its_assumptions(result, tmp_path):
     result.save(tmp_path)
     page = (tmp_path / "report.html").read_text()
     for words in (
-        "“sparse above” minus “sparse below”",
+        "“sparse_high” minus “sparse_low”",
         "unequal variances",
         "With equal variances",
     ):
@@ -144,7 +144,7 @@ def test_a_saved_result_is_whole_and_states_its_assumptions(result, tmp_path):
 
 
 def test_the_command_on_a_minimal_file_with_awkward_labels(small, tmp_path, capsys):
-    labels = {"sparse below": "<b>$x", "sparse above": "=y$_{"}
+    labels = {"sparse_low": "<b>$x", "sparse_high": "=y$_{"}
     small.drop(columns="guess").replace(labels).to_csv(tmp_path / "in.csv", index=False)
     words = ["sparsity", str(tmp_path / "in.csv"), "--out", str(tmp_path / "out")]
     assert main([*words, "--conditions", "=y$_{", "<b>$x"]) == 0
@@ -152,7 +152,7 @@ def test_the_command_on_a_minimal_file_with_awkward_labels(small, tmp_path, caps
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
     (row,) = pd.read_csv(tmp_path / "out" / "comparisons.csv").itertuples()
     groups = small.groupby("condition")["estimate"]
-    expected = stats.ttest_ind(groups.get_group("sparse below"), groups.get_group("sparse above"))
+    expected = stats.ttest_ind(groups.get_group("sparse_low"), groups.get_group("sparse_high"))
     assert (row.experiment, row.t) == ("all", pytest.approx(expected.statistic))
 
 

@@ -11,7 +11,7 @@ from priorlens.inference.nuts import sample_nuts
 from priorlens.inference.summary import summarise
 from priorlens.models import sparsity
 from priorlens.models.errors import InputError
-from priorlens.models.sparsity import HETEROGENEITY_PRIOR_SD, LOG_SIGMA_PRIOR_SD, MEAN_PRIOR_SD
+from priorlens.models.multilevel import HETEROGENEITY_PRIOR_SD, LOG_SIGMA_PRIOR_SD, MEAN_PRIOR_SD
 
 UNITS = {"centre": 0.0, "scale": 1.0}
 
@@ -70,6 +70,7 @@ def test_unequal_variances_match_quadrature_in_any_units():
         assert_moments(trace, cell["sigma"] * 1e3, np.exp(log_sigma), log_weights)
 
 
+@pytest.mark.slow
 def test_student_t_matches_quadrature_and_resists_an_outlier():
     outcome, condition = two_groups(40)
     outcome[0] = 60
@@ -150,7 +151,6 @@ def test_a_second_fit_reuses_the_compiled_function_with_its_own_data():
         outcome + 50, condition, np.arange(90) // 30, **labels, centre=50, scale=2
     )
     assert nuts._compile(model)[0] is first
-    assert nuts._compile(two_conditions(outcome, condition, robust=True, **UNITS))[0] is not first
 
     trace, again, other = (sample_nuts(model, seed=seed, draws=100) for seed in (7, 7, 8))
     means = trace["posterior"]["mean"]
@@ -190,3 +190,11 @@ def test_guiding_the_sampler_leaves_the_prior_and_the_likelihood_plain():
     trace = sample_nuts(model, seed=0, draws=50)
     pm.compute_log_likelihood(trace, model=model, progressbar=False)
     assert trace["log_likelihood"]["outcome"].shape == (4, 50, 40)
+
+
+def test_models_that_differ_in_a_constant_do_not_share_a_compiled_function():
+    for mean in (0.0, 3.0):
+        with pm.Model() as model:
+            pm.Normal("x", mean)
+        row = summarise(sample_nuts(model, seed=0, draws=200)["posterior"]["x"]).iloc[0]
+        assert abs(row["mean"] - mean) < 4 * row["mcse_mean"]

@@ -35,6 +35,16 @@ def test_the_papers_rule_matches_a_plain_loop():
         assert ours == [look, pytest.approx(log_bf), decision]
 
 
+@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (-np.inf, 0), (0.1, 1), (-0.5, 0.5)])
+def test_other_hypotheses_stop_where_their_factor_says(bounds):
+    rule = StoppingRule(min_n=2, threshold=3, lower=bounds[0], upper=bounds[1])
+    t, n = np.random.default_rng(2).normal(0, 2, (100, 3)).round(1), [80, 90, 100]
+    decisive = np.abs(rule.log_bf10(t_from_summary(t, n))) >= np.log(3)
+    stop = rule.apply(t, n)
+    np.testing.assert_array_equal(stop.decision != "continue", decisive.any(axis=1))
+    np.testing.assert_array_equal(stop.look, np.where(decisive.any(1), decisive.argmax(1), 2))
+
+
 def test_the_rule_waits_for_both_conditions():
     stop = StoppingRule().apply([6, 6], [40, 200], [40, 49])
     assert (stop.look, stop.decision) == (1, "continue")
@@ -49,6 +59,7 @@ def test_a_contrary_effect_stops_for_the_null():
     "call",
     [
         lambda: StoppingRule(threshold=1),
+        lambda: StoppingRule(lower=-0.1),
         lambda: StoppingRule(min_n=60, max_n=50),
         lambda: StoppingRule().apply([1, 2], [60, 50], [60, 60]),
         lambda: running_t([1, 1, 2, 2], [True, True, False, False]),
