@@ -1,6 +1,6 @@
 """Time the particle filter and `priorlens causes` on simulated sequences.
 
-Run as ``OMP_NUM_THREADS=1 python benchmarks/causes.py [peer] [command] [scaling] [resamplers]``.
+Run as ``OMP_NUM_THREADS=1 python benchmarks/causes.py [command] [peer] [scaling] [resamplers]``.
 """
 
 import sys
@@ -161,6 +161,7 @@ def resamplers():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, command, scaling, resamplers)}
+    # The command goes first, because a child's peak memory starts from this process's size.
+    parts = {part.__name__: part for part in (command, peer, scaling, resamplers)}
     for name in sys.argv[1:] or parts:
         parts[name]()
