@@ -5,7 +5,7 @@ words. It does not print the values, so these sequences are reconstructions: who
 means and sample SDs round to the printed ones.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -38,19 +38,12 @@ class Design:
     sparse: Moments
     dense: Moments
     alternating: bool
-    tracking: bool = False
-    domain: str = "social"
 
 
 _FIRST = Design((1, 300), 150, Moments(10, 79.7, 35.86), Moments(30, 173.73, 10.28), False)
 _SECOND = Design((1, 500), 250, Moments(20, 188, 47.29), Moments(20, 308, 13.73), True)
-DESIGNS = {
-    "1A": _FIRST,
-    "1B": replace(_FIRST, tracking=True),
-    "2A": _SECOND,
-    "2B": replace(_SECOND, domain="non-social"),
-    "2C": replace(_SECOND, domain="non-social"),
-}
+DESIGNS = {"1A": _FIRST, "1B": _FIRST, "2A": _SECOND, "2B": _SECOND, "2C": _SECOND}
+"""1B adds running estimates, and 2B and 2C change the cover story; none changes the stimuli."""
 
 
 @dataclass(frozen=True)
