@@ -156,6 +156,8 @@ def _order_conditions(table: Table, conditions: Sequence[str] | None) -> list[st
 def measures(people: pd.DataFrame, value_range: Sequence[float] | None) -> pd.DataFrame:
     """Add `outcome` (estimate minus any guess) and `bias`, all as shares of the range if given."""
     people = people.copy()
+    if value_range is not None:
+        people[people.columns.intersection(["estimate", "guess", "true_mean"])] -= value_range[0]
     people["outcome"] = people["estimate"] - people.get("guess", 0)
     if "true_mean" in people:
         people["bias"] = people["estimate"] - people["true_mean"]

@@ -90,6 +90,7 @@ def fit_sparsity(
 
     groups: dict[str, Any] = {"participants": to_dataset(people), "excluded": to_dataset(excluded)}
     models = build_models(people, robust=robust, scale=scale)
+    curved = robust or people.groupby(["experiment", "condition"]).size().min() < 20
     for index, name in enumerate(progress(list(models), "Sampling")):
         kept = [v.name for v in models[name].deterministics + models[name].free_RVs]
         trace = sample_nuts(
@@ -97,6 +98,9 @@ def fit_sparsity(
             seed=seed + index,
             draws=draws,
             chains=chains,
+            tune=250,
+            # Spreads that few values inform curve the posterior, and need shorter steps.
+            target_accept=0.9 if curved or "heterogeneity" in kept else 0.8,
             var_names=[v for v in kept if not v.endswith(("_z", "_offset"))],
         )
         prefix = "" if name == MAIN else f"{name}/"
@@ -190,7 +194,10 @@ def _add_predictions(
         raise InputError("Sequences need the response scale: give --range LOW HIGH.")
     frame = table.frame
     table.refuse(frame["participant"].duplicated(), "participant", "cannot name one sequence")
-    causes = fit_causes(sequences, value_range=value_range, seed=seed, columns=columns)
+    try:
+        causes = fit_causes(sequences, value_range=value_range, seed=seed, columns=columns)
+    except InputError as error:
+        raise InputError(str(error).replace("--columns", "--sequence-columns")) from None
     table.notes += causes.notes
     predictions = causes.predictions.astype({"participant": str}).set_index("participant")
     matched = predictions.reindex(frame["participant"].astype(str)).set_axis(frame.index)

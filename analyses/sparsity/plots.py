@@ -37,7 +37,7 @@ def _by_condition(result: "SparsityResult", measure: str, ax: Axes) -> None:
     ):
         jitter = np.random.default_rng(0).uniform(-0.1, 0.1, len(rows))
         x = rows["experiment"].cat.codes + shift + jitter
-        ax.plot(x, rows[measure], ".", color=colour, alpha=0.3, markersize=4, markeredgewidth=0)
+        ax.plot(x, rows[measure], ".", color=colour, alpha=0.5, markersize=5, markeredgewidth=0)
         cells = rows.groupby("experiment")[measure]
         margin = cells.sem() * stats.t.ppf(TAILS[1], cells.size() - 1)
         x = np.arange(len(names)) + shift
