@@ -1,0 +1,99 @@
+"""The Gibbs step for people's degree priors, and for the population that they come from."""
+
+import numpy as np
+import pymc as pm
+from pymc.step_methods.compound import BlockedStep
+from scipy.special import gammaln
+
+from priorlens.inference.draws import draw_log_dirichlet, from_simplex_value, to_simplex_value
+from priorlens.inference.indicator import Point
+from priorlens.models.polynomial import LOG_AGREEMENT, Hierarchy
+
+DEGREE_PRIOR, TRACKING_PRIOR = "degree_prior_simplex__", "tracking_prior_logodds__"
+POPULATION, AGREEMENT = "population_prior_simplex__", "population_concentration_log__"
+
+
+def log_candidate_prior(point: Point) -> np.ndarray:
+    """Each person's log-probability of each candidate, shape (candidate, participant)."""
+    log_degrees = from_simplex_value(point[DEGREE_PRIOR]).T
+    if TRACKING_PRIOR not in point:
+        return log_degrees
+    log_polynomial = -np.logaddexp(0, point[TRACKING_PRIOR])
+    return np.vstack([log_degrees + log_polynomial, point[TRACKING_PRIOR] + log_polynomial])
+
+
+class DegreePriorStep(BlockedStep):
+    """Draws each person's prior given their trials' k: Dirichlet(α + counts).
+
+    Under pooling, the population is first moved by Metropolis with people's priors integrated
+    out, which avoids the funnel between the two levels.
+    """
+
+    def __init__(self, *, model: pm.Model, hierarchy: Hierarchy) -> None:
+        ours = (DEGREE_PRIOR, TRACKING_PRIOR, POPULATION, AGREEMENT)
+        self.vars = [value for value in model.value_vars if value.name in ours]
+        self.hierarchy = hierarchy
+        self.shape = (len(hierarchy.names), len(model.coords["candidate"]))
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        """Take this chain's generator, and forget the last chain: PyMC reuses the step."""
+        super().setup_chain(rng, tune, draws)
+        self.iteration, self.n_tune = 0, tune
+        self.log_jump = np.zeros((self.shape[1] + 1, len(self.hierarchy.group_names)))
+
+    def step(self, point: Point) -> tuple[Point, list[dict]]:
+        """Update the population, then the people."""
+        point = dict(point)
+        cells = self.hierarchy.participant * self.shape[1] + point["k"]
+        counts = np.bincount(cells, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)
+        alpha = np.full(self.shape, self.hierarchy.concentration)
+        if self.iteration == 0:
+            # PyMC starts every chain at one point. Ignoring it once spreads them out.
+            counts, alpha = np.zeros(self.shape), np.ones(self.shape)
+        elif self.hierarchy.group is not None:
+            alpha = self._move_population(point, counts)[self.hierarchy.group]
+        self.iteration += 1
+
+        logs = draw_log_dirichlet(alpha + counts, self.rng)
+        if TRACKING_PRIOR in point:
+            logs, log_tracking = logs[:, :-1], logs[:, -1]
+            point[TRACKING_PRIOR] = log_tracking - np.logaddexp.reduce(logs, axis=1)
+        point[DEGREE_PRIOR] = to_simplex_value(logs)
+        return point, [{}]
+
+    def population_log_density(self, log_alpha: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Each group's log-posterior over log α (group, candidate), up to a constant."""
+        group = np.asarray(self.hierarchy.group)
+        alpha = np.exp(log_alpha)
+        total = alpha.sum(axis=1)
+        log_total = np.log(total)
+        dirichlet_multinomial = (
+            gammaln(alpha[group] + counts).sum(axis=1)
+            - gammaln(total[group] + counts.sum(axis=1))
+            + (gammaln(total) - gammaln(alpha).sum(axis=1))[group]
+        )
+        # With its Jacobian, a Dirichlet(c) density is Π mean^c.
+        log_mean = log_alpha - log_total[:, None]
+        return (
+            np.bincount(group, dirichlet_multinomial, len(alpha))
+            + self.hierarchy.concentration * log_mean.sum(axis=1)
+            - ((log_total - LOG_AGREEMENT[0]) / LOG_AGREEMENT[1]) ** 2 / 2
+        )
+
+    def _move_population(self, point: Point, counts: np.ndarray) -> np.ndarray:
+        """Jump in each log α in turn, then in all together. Returns α (group, candidate)."""
+        log_alpha = from_simplex_value(point[POPULATION]) + point[AGREEMENT][:, None]
+        density = self.population_log_density(log_alpha, counts)
+        directions = np.vstack([np.eye(self.shape[1]), np.ones(self.shape[1])])
+        jumps = self.rng.normal(0, np.exp(self.log_jump))
+        thresholds = -self.rng.standard_exponential(jumps.shape)
+        for move, direction in enumerate(directions):
+            proposal = log_alpha + jumps[move, :, None] * direction
+            proposed = self.population_log_density(proposal, counts)
+            accepted = proposed - density > thresholds[move]
+            log_alpha[accepted], density[accepted] = proposal[accepted], proposed[accepted]
+            if self.iteration < self.n_tune:  # aim at the best acceptance rate for one dimension
+                self.log_jump[move] += (accepted - 0.44) / np.sqrt(self.iteration)
+        point[POPULATION] = to_simplex_value(log_alpha)
+        point[AGREEMENT] = np.logaddexp.reduce(log_alpha, axis=1)
+        return np.exp(log_alpha)

@@ -1,0 +1,132 @@
+"""Sample the polynomial model by either method, and recover what was integrated out."""
+
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from priorlens.inference.degree_prior import DegreePriorStep
+from priorlens.inference.degree_steps import CollapsedStep, PolynomialCarlinChib
+from priorlens.inference.gibbs import Sampling, sample_steps
+from priorlens.inference.indicator import Batch, IndicatorStep
+from priorlens.models.conjugate import NormalInverseGamma, Regressions
+from priorlens.models.errors import InputError
+from priorlens.models.polynomial import Hierarchy, carlin_chib_model, collapsed_model
+
+type Method = Literal["collapsed", "carlin-chib"]
+
+KEPT = (
+    "degree_prior",
+    "tracking_prior",
+    "population_prior",
+    "population_concentration",
+    "signal_weights",
+    "k",
+)
+
+
+def sample_degrees(
+    regressions: Regressions,
+    hierarchy: Hierarchy,
+    sampling: Sampling,
+    method: Method = "collapsed",
+    pseudo: NormalInverseGamma | None = None,
+) -> xr.DataTree:
+    """Sample people's degree priors and every trial's degree.
+
+    Parameters
+    ----------
+    regressions : Regressions
+    hierarchy : Hierarchy
+    sampling : Sampling
+    method : {"collapsed", "carlin-chib"}
+    pseudo : NormalInverseGamma, optional
+        Pseudo-priors for Carlin–Chib, shaped (trial, candidate, ...). By default the closed form.
+
+    Returns
+    -------
+    xarray.DataTree
+        PyMC's ``posterior`` and ``sample_stats``, and a group ``trials`` of Rao-Blackwellised
+        averages: ``p_candidate`` (trial, candidate); ``p_degree`` (trial, degree), which is
+        conditional on a polynomial; the Monte Carlo error of each; and ``switch_rate`` (trial).
+    """
+    step: IndicatorStep
+    if method == "collapsed":
+        model = collapsed_model(regressions, hierarchy)
+        step = CollapsedStep(
+            model=model, regressions=regressions, hierarchy=hierarchy, batches=True
+        )
+    elif method == "carlin-chib":
+        pseudo = pseudo or regressions.pseudo_priors()
+        model = carlin_chib_model(regressions, hierarchy, pseudo)
+        step = PolynomialCarlinChib(
+            model=model, regressions=regressions, hierarchy=hierarchy, pseudo=pseudo, batches=True
+        )
+    else:
+        raise InputError(f"method must be 'collapsed' or 'carlin-chib', not {method!r}.")
+    steps = [DegreePriorStep(model=model, hierarchy=hierarchy), step]
+    is_large = len(regressions.n) > (1500 if method == "collapsed" else 200)
+    trace = sample_steps(model, steps, sampling, keep=KEPT, is_large=is_large)
+
+    stats = trace["sample_stats"].to_dataset()
+    batches = [batch for batch in stats["batch"].to_numpy().ravel() if batch is not None]
+    coords = {name: list(model.coords[name]) for name in ("trial", "candidate", "degree")}
+    return xr.DataTree.from_dict(
+        {
+            "posterior": trace["posterior"].to_dataset(),
+            "sample_stats": stats.drop_vars("batch"),
+            "trials": _average(batches, regressions.design.n_degrees).assign_coords(coords),
+        }
+    )
+
+
+def _average(batches: list[Batch], n_degrees: int) -> xr.Dataset:
+    sums = np.stack([batch.probability for batch in batches])  # (batch, candidate, trial)
+    switches = sum(batch.switches for batch in batches) / sum(batch.draws for batch in batches)
+    averages = xr.Dataset({"switch_rate": ("trial", switches)})
+    for name, part in (("candidate", sums), ("degree", sums[:, :n_degrees])):
+        totals = part.sum(axis=1, keepdims=True)
+        mean = part.sum(axis=0) / totals.sum(axis=0)
+        # Batch means, with the delta method for a ratio. Chains that disagree enlarge it.
+        error = ((part - mean * totals) / totals.mean(axis=0)).std(axis=0, ddof=1)
+        averages[f"p_{name}"] = ("trial", name), mean.T
+        averages[f"p_{name}_mcse"] = ("trial", name), error.T / np.sqrt(len(batches))
+    return averages
+
+
+def draw_coefficients(
+    regressions: Regressions, posterior: xr.Dataset, trials: np.ndarray, seed: int
+) -> xr.Dataset:
+    """Complete each posterior draw with exact draws of some trials' coefficients and noise.
+
+    Parameters
+    ----------
+    regressions : Regressions
+    posterior : xarray.Dataset
+        From `sample_degrees`, perhaps thinned.
+    trials : ndarray of int
+    seed : int
+
+    Returns
+    -------
+    xarray.Dataset
+        ``k``, ``signal_class``, ``variance`` (chain, draw, trial) and ``coefficients``
+        (chain, draw, trial, term), as `polynomial_model` names and scales them. Terms that a
+        draw's candidate lacks are zero.
+    """
+    rng = np.random.default_rng(seed)
+    k = posterior["k"].isel(trial=trials)
+    log_weights = regressions.log_evidence[trials, k.to_numpy()]
+    if "signal_weights" in posterior:
+        log_weights += np.log(posterior["signal_weights"].to_numpy())[:, :, None]
+    index = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=-1)
+    beta, variance = regressions.draw(trials, k.to_numpy(), index, rng)
+    return xr.Dataset(
+        {
+            "k": k,
+            "signal_class": (k.dims, index),
+            "variance": (k.dims, variance),
+            "coefficients": ((*k.dims, "term"), beta * regressions.design.included[k.to_numpy()]),
+        },
+        coords={"term": np.arange(regressions.design.n_degrees)},
+    )

@@ -1,0 +1,90 @@
+"""Run custom steps under `pm.sample`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pymc as pm
+import pytensor
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from priorlens.inference.progress import is_watched
+from priorlens.models.errors import require_between
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How long to sample. The draws depend on the seed, and never on `cores`.
+
+    Attributes
+    ----------
+    seed : int
+    draws, tune : int
+        Per chain: kept, and discarded before those.
+    chains : int
+    cores : int, optional
+        By default one for a small problem, where starting processes costs more than it saves,
+        and otherwise one a chain.
+    """
+
+    seed: int
+    draws: int = 1000
+    tune: int = 200
+    chains: int = 4
+    cores: int | None = None
+
+    def __post_init__(self) -> None:
+        require_between("draws", self.draws, 20, 100_000)
+        require_between("tune", self.tune, 0, 100_000)
+        require_between("chains", self.chains, 2, 32)
+        require_between("cores", 1 if self.cores is None else self.cores, 1, 1024)
+
+
+def sample_steps(
+    model: pm.Model,
+    steps: Sequence[Any],
+    sampling: Sampling,
+    *,
+    keep: Sequence[str],
+    is_large: bool,
+) -> xr.DataTree:
+    """Sample a model whose every variable has a step, and keep those of `keep` that it has."""
+    cores = sampling.cores or (min(sampling.chains, os.cpu_count() or 1) if is_large else 1)
+    names = [name for name in keep if name in model.named_vars]
+    # PyMC compiles only a function that undoes transforms, and plain NumPy is quick at that.
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        return sample_whole(model, replace(sampling, cores=cores), step=steps, var_names=names)
+
+
+def sample_whole(model: pm.Model, sampling: Sampling, **options: Any) -> xr.DataTree:
+    """`pm.sample`, but Ctrl-C raises, where PyMC would return the draws so far as if complete."""
+    finished = set()
+
+    def note_finish(trace: Any, draw: Any) -> None:
+        if draw.draw_idx == sampling.tune + sampling.draws - 1:
+            finished.add(draw.chain)
+
+    # One BLAS thread keeps the order of sums, and so the draws, the same on any number of cores.
+    with threadpool_limits(1):
+        try:
+            trace = pm.sample(
+                model=model,
+                draws=sampling.draws,
+                tune=sampling.tune,
+                chains=sampling.chains,
+                cores=sampling.cores,
+                blas_cores=sampling.cores or "auto",
+                random_seed=sampling.seed,
+                compute_convergence_checks=False,
+                quiet=not is_watched(),
+                callback=note_finish,
+                **options,
+            )
+        except ValueError as error:
+            if "Not enough samples" not in str(error):  # interrupted while tuning
+                raise
+    if len(finished) < sampling.chains:
+        raise KeyboardInterrupt
+    return trace

@@ -1,0 +1,74 @@
+"""Set the priors' centre and scale from a whole file, so that the units of y do not matter."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from priorlens.models.conjugate import Priors, Regressions
+from priorlens.models.noise import DRAWING_TERMS, Design
+
+ROUNDING = 1e-12
+"""Variation below this share of a value is taken to be floating-point rounding."""
+
+
+def click_priors(design: Design) -> Priors:
+    """Priors for a `click_design`, with the typical term size that makes the file likeliest."""
+    counts = np.bincount(design.trial)
+    levels = design.total(design.value) / counts
+    sizes = np.sqrt(design.total((design.value - levels[design.trial]) ** 2) / counts)
+    sizes = sizes[sizes > ROUNDING * np.abs(levels)]
+    # Quantiles, so that neither a mistyped trial nor many flat ones set the scale.
+    centre = float(np.median(levels))
+    level_spread = np.quantile(np.abs(levels - centre), 0.68)
+    reach = np.quantile(sizes, 0.75) if len(sizes) else _positive(level_spread, levels)
+    polynomials = replace(design, wiggle=None, error=design.error[: design.n_degrees])
+
+    def priors(log_share: float) -> Priors:
+        scale = float(reach * np.exp(log_share))
+        return Priors(centre, scale, level_sd=float(max(level_spread / scale, 0.1)))
+
+    best = minimize_scalar(
+        lambda log_share: -_profile_log_likelihood(Regressions(polynomials, priors(log_share))),
+        bounds=(-5, 1),
+        options={"xatol": 0.05},
+    )
+    return priors(round(best.x, 2))
+
+
+def drawing_priors(design: Design) -> Priors:
+    """Priors for a `drawing_design`, whose `error` already holds the ratio of noise to size."""
+    scores = design.value.reshape(-1, DRAWING_TERMS)
+    centre = float(np.median(scores[:, 0]))
+    reach = np.sqrt((scores[:, 0] - centre) ** 2 + (scores[:, 1:] ** 2).sum(axis=1))
+    canvas = _positive(np.quantile(reach, 0.75), scores[:, 0])
+    # Height and slope get wide priors, so that τ, and with it the error, follows the bends.
+    return Priors(
+        centre,
+        scale=float(0.08 * canvas),
+        level_sd=20,
+        slope_sd=2,
+        size_shape=0.5,
+        plain_ratios=(1.0,),
+        clear_ratios=(),
+    )
+
+
+def _positive(spread: float, levels: np.ndarray) -> float:
+    """The spread, or any positive number when the responses are all one constant."""
+    magnitude = np.abs(levels).max()
+    return spread if spread > ROUNDING * magnitude else magnitude or 1.0
+
+
+def _profile_log_likelihood(regressions: Regressions) -> float:
+    """log p(file), at the weights of degrees and of signal classes that EM finds best."""
+    peak = regressions.log_evidence.max(axis=(1, 2))
+    evidence = np.exp(np.maximum(regressions.log_evidence - peak[:, None, None], -400))
+    n_trials, n_degrees, n_classes = evidence.shape
+    evidence = evidence.reshape(n_trials, -1)
+    weights = np.full((n_degrees, n_classes), 1 / (n_degrees * n_classes))
+    for _ in range(40):
+        mixture = np.einsum("jc,c->j", evidence, weights.ravel())
+        shares = weights * np.einsum("j,jc->c", 1 / mixture, evidence).reshape(weights.shape)
+        weights = np.outer(shares.sum(axis=1), shares.sum(axis=0)) / n_trials**2
+    return float(np.sum(peak + np.log(mixture)))

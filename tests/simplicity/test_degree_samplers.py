@@ -1,0 +1,251 @@
+"""Both samplers against exact answers, and against the PyMC models' own densities."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from scipy import stats
+from scipy.special import gammaln, logsumexp, softmax
+
+from priorlens.inference import summarise
+from priorlens.inference.degree_prior import DegreePriorStep
+from priorlens.inference.degree_steps import CollapsedStep, PolynomialCarlinChib
+from priorlens.inference.degrees import draw_coefficients, sample_degrees
+from priorlens.inference.gibbs import Sampling, sample_steps
+from priorlens.models.conjugate import Priors, Regressions
+from priorlens.models.curves import Curves
+from priorlens.models.noise import click_design, drawing_design
+from priorlens.models.polynomial import (
+    LOG_AGREEMENT,
+    Hierarchy,
+    carlin_chib_model,
+    collapsed_model,
+    polynomial_model,
+)
+
+PEOPLE = Hierarchy(np.array([0, 0, 0, 1]), ["a", "b"])
+POOLED = replace(PEOPLE, group=np.zeros(2, dtype=int))
+METHODS = ["collapsed", "carlin-chib"]
+
+
+@pytest.fixture(autouse=True)
+def no_compiling():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def small(kind):
+    """Four ragged simulated trials, each in some doubt between candidates."""
+    rng = np.random.default_rng(0)
+    trial = np.repeat(np.arange(4), [5, 8, 6, 7])
+    x = rng.uniform(-1, 1, len(trial))
+    y = 0.3 * trial * x + 0.6 * (trial == 2) * x**2 + rng.normal(0, 0.25, len(x))
+    curves = Curves.from_points(x, y, trial)
+    dots = Curves.from_points(x, y + rng.normal(0, 0.3, len(x)), trial)
+    if kind == "drawings":
+        priors = Priors(0.1, 0.5, plain_ratios=(1.0,), clear_ratios=())
+        return Regressions(drawing_design(curves, 2, dots), priors)
+    priors = Priors(0.1, 0.5, 2, 1.5, plain_ratios=(1, 0.25), clear_ratios=(0.5,))
+    return Regressions(click_design(curves, 2, dots if kind == "tracked clicks" else None), priors)
+
+
+def log_polya(counts, alpha):
+    """The probability of one sequence with these counts, its Dirichlet integrated out."""
+    each = (gammaln(alpha + counts) - gammaln(alpha)).sum(-1)
+    return each + gammaln(alpha.sum(-1)) - gammaln(alpha.sum(-1) + counts.sum(-1))
+
+
+def enumerate_posterior(regressions, hierarchy):
+    """P(k) for each trial and E[degree prior], summed over every k and signal class."""
+    evidence = regressions.log_evidence
+    n_trials, n_candidates, n_classes = evidence.shape
+    ks = np.array(list(itertools.product(range(n_candidates), repeat=n_trials)))
+    classes = np.array(list(itertools.product(range(n_classes), repeat=n_trials)))
+    class_alpha = np.full(n_classes, regressions.priors.signal_concentration)
+    log_classes = log_polya(np.eye(n_classes)[classes].sum(1), class_alpha)
+    fit = logsumexp(evidence[np.arange(n_trials), ks[:, None], classes].sum(-1) + log_classes, 1)
+    chosen = np.eye(n_candidates)[ks]
+    counts = np.einsum("ejk,js->esk", chosen, np.eye(2)[hierarchy.participant])
+    alpha = np.ones((1, n_candidates))
+    if hierarchy.group is not None:  # quasi-Monte Carlo over the population
+        uniform = stats.qmc.Sobol(n_candidates + 1, rng=0).random(4096)
+        mean = -np.log(uniform[:, 1:])
+        total = np.exp(stats.norm.ppf(uniform[:, :1], *LOG_AGREEMENT))
+        alpha = total * mean / mean.sum(1, keepdims=True)
+    alpha = alpha[:, None, None]
+    weight = softmax(fit + log_polya(counts, alpha).sum(-1))
+    pseudo_counts = (alpha + counts)[..., :3]
+    prior = pseudo_counts / pseudo_counts.sum(-1, keepdims=True)
+    return np.einsum("ae,ejk->jk", weight, chosen), np.einsum("ae,aesk->sk", weight, prior)
+
+
+def assert_exact(trace, regressions, hierarchy):
+    p_candidate, prior = enumerate_posterior(regressions, hierarchy)
+    trials, summary = trace["trials"], summarise(trace["posterior"]["degree_prior"])
+    assert np.all(np.abs(trials["p_candidate"] - p_candidate) <= 4 * trials["p_candidate_mcse"])
+    p_degree = p_candidate[:, :3] / p_candidate[:, :3].sum(1, keepdims=True)
+    assert np.all(np.abs(trials["p_degree"] - p_degree) <= 4 * trials["p_degree_mcse"])
+    assert np.all(np.abs(summary["mean"] - prior.ravel()) < 4 * summary["mcse_mean"])
+    assert trials["p_candidate_mcse"].max() < 0.03
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("kind", "hierarchy"), [("clicks", PEOPLE), ("tracked clicks", POOLED), ("drawings", POOLED)]
+)
+def test_matches_enumeration(method, kind, hierarchy):
+    regressions = small(kind)
+    trace = sample_degrees(regressions, hierarchy, Sampling(1, draws=1500), method)
+    assert_exact(trace, regressions, hierarchy)
+
+
+def test_poor_pseudo_priors_only_slow_the_chain():
+    regressions = small("clicks")
+    good = regressions.pseudo_priors()
+    poor = replace(good, mean=good.mean + 0.3, precision=good.precision / 4, rate=2 * good.rate)
+    sampling = Sampling(2, draws=3000)
+    fast, slow = (
+        sample_degrees(regressions, PEOPLE, sampling, "carlin-chib", p) for p in (good, poor)
+    )
+    assert_exact(slow, regressions, PEOPLE)
+    assert slow["trials"]["switch_rate"].mean() < 0.7 * fast["trials"]["switch_rate"].mean()
+
+
+def carlin_chib(regressions, hierarchy):
+    parts = {"regressions": regressions, "hierarchy": hierarchy}
+    parts["pseudo"] = regressions.pseudo_priors()
+    model = carlin_chib_model(**parts)
+    step = PolynomialCarlinChib(model=model, **parts)
+    return model, [DegreePriorStep(model=model, hierarchy=hierarchy), step]
+
+
+def collapsed(regressions, hierarchy):
+    model = collapsed_model(regressions, hierarchy)
+    step = CollapsedStep(model=model, regressions=regressions, hierarchy=hierarchy)
+    return model, [DegreePriorStep(model=model, hierarchy=hierarchy), step]
+
+
+def some_point(model, steps):
+    point, compound = model.initial_point(0), pm.step_methods.CompoundStep(steps)
+    compound.setup_chain(np.random.default_rng(0), 0, 5)
+    for _ in range(5):
+        point = compound.step(point)[0]
+    return point
+
+
+@pytest.mark.parametrize("kind", ["tracked clicks", "drawings"])
+@pytest.mark.parametrize("build", [collapsed, carlin_chib])
+def test_the_steps_use_the_models_own_densities(kind, build):
+    regressions = small(kind)
+    model, steps = build(regressions, POOLED)
+    point, logp = some_point(model, steps), model.compile_logp()
+    ours = steps[1].probability(point)
+    for trial in range(4):
+        theirs = np.empty(regressions.log_evidence.shape[1:])
+        for index in np.ndindex(theirs.shape):
+            changed = {name: value.copy() for name, value in point.items()}
+            for name, value in zip(("k", "signal_class"), index, strict=True):
+                if name in point:
+                    changed[name][trial] = value
+            theirs[index] = logp(changed)
+        np.testing.assert_allclose(ours[:, trial], softmax(theirs).sum(1), rtol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["tracked clicks", "drawings"])
+def test_the_evidence_is_the_generative_models_by_bayes_rule(kind):
+    """p(y) = p(y, θ) / p(θ | y), at any θ."""
+    regressions = small(kind)
+    full, (marginal, steps) = polynomial_model(regressions, PEOPLE), collapsed(regressions, PEOPLE)
+    point, trials = some_point(marginal, steps), np.arange(4)
+    point["k"] = k = np.array([0, 1, 2, 3], dtype="int8")
+    signal = np.zeros(4, dtype=int)
+    if "signal_class" in point:
+        point["signal_class"] = signal = np.array([0, 1, 1, 2])
+    beta, variance = regressions.draw(trials, k, signal, np.random.default_rng(0))
+    posterior, tilted = regressions.posterior(trials, k, signal), regressions.tilted(k, signal)
+    sd = np.sqrt(variance[:, None] / posterior.precision)
+    mean_square = (
+        1 + posterior.mean**2 * posterior.precision * (posterior.shape / posterior.rate)[:, None]
+    )
+    log_posterior = (
+        stats.invgamma.logpdf(variance, posterior.shape, scale=posterior.rate).sum()
+        + stats.norm.logpdf(beta, posterior.mean, sd).sum()
+        + np.log((beta / sd) ** 2 / mean_square)[tilted].sum()
+        + np.log(variance).sum()  # PyMC's Jacobian
+    )
+    joint = full.compile_logp()(point | {"coefficients": beta, "variance_log__": np.log(variance)})
+    assert joint - log_posterior == pytest.approx(marginal.compile_logp()(point))
+
+
+def test_draws_under_the_moment_prior_match_reweighted_normal_draws():
+    regressions, n, rng = small("clicks"), 200_000, np.random.default_rng(0)
+    index = (np.full(n, 1), np.full(n, 2), np.full(n, np.argmax(regressions.clear)))
+    beta, variance = regressions.draw(*index, rng)
+    plain, plain_variance = regressions.posterior(*index).draw(rng, np.zeros((n, 3), dtype=bool))
+    weight = plain[:, 2] ** 2 / plain_variance
+    weight /= weight.mean()
+    for ours, theirs in zip((*beta.T, variance), (*plain.T, plain_variance), strict=True):
+        mean = (weight * theirs).mean()
+        error = np.sqrt((ours.var() + (weight * (theirs - mean)).var()) / n)
+        assert abs(ours.mean() - mean) < 4 * error
+
+
+def test_wide_priors_give_equations_3_and_4():
+    rng, x, n, k = np.random.default_rng(0), np.linspace(0, 5, 15), 15, 2
+    y = 1 + x - 0.5 * x**2 + rng.normal(0, 0.3, n)
+    design = click_design(Curves.from_points(x, y, 0), k)
+    priors = Priors(0, 1e5, plain_ratios=tuple(2.0 ** -np.arange(10, 26, 0.5)), clear_ratios=())
+    regressions, size = Regressions(design, priors), 100_000
+    signal = rng.choice(32, size, p=softmax(regressions.log_evidence[0, k]))
+    beta, variance = regressions.draw(np.zeros(size, int), np.full(size, k), signal, rng)
+    estimate, (rss,) = np.linalg.lstsq(design.basis, y)[:2]
+    assert stats.kstest(rss / (1e10 * variance), stats.chi2(n - k - 1).cdf).pvalue > 0.001
+    z = (1e5 * beta - estimate) / np.sqrt(1e10 * variance[:, None] / n)
+    assert stats.kstest(z.ravel(), "norm").pvalue > 0.001
+
+
+def test_predictive_sampling():
+    regressions = small("tracked clicks")
+    model = polynomial_model(regressions, PEOPLE)
+    prior = pm.sample_prior_predictive(400, model=model, random_seed=0)
+    assert np.isfinite(prior["prior_predictive"]["y"]).all()
+    assert np.median(prior["prior_predictive"]["y"]) == pytest.approx(0.1, abs=0.15)
+    posterior = sample_degrees(regressions, PEOPLE, Sampling(0, draws=100))["posterior"].dataset
+    recovered = posterior.assign(draw_coefficients(regressions, posterior, np.arange(4), seed=0))
+    predicted = pm.sample_posterior_predictive(recovered, model, random_seed=0, progressbar=False)
+    mean = predicted["posterior_predictive"]["y"].mean(["chain", "draw"])
+    assert np.corrcoef(mean, regressions.design.value)[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("build", [collapsed, carlin_chib])
+def test_chains_differ_and_repeat_under_any_start_method(build):
+    model, steps = build(small("clicks"), POOLED)
+
+    def run(**options):
+        return pm.sample(
+            30, tune=10, chains=3, model=model, step=steps, random_seed=1, quiet=True,
+            compute_convergence_checks=False, **options,
+        ).posterior["degree_prior"].to_numpy()  # fmt: skip
+
+    sequential = run(cores=1)
+    assert len(np.unique(sequential[:, -1, 0, 0])) == 3
+    for method in ("fork", "spawn"):
+        np.testing.assert_array_equal(run(cores=2, mp_ctx=method), sequential)
+
+
+@pytest.mark.parametrize("after", [5, 30, 70])
+def test_an_interrupted_run_is_not_passed_off_as_whole(after):
+    model, steps = collapsed(small("clicks"), PEOPLE)
+    calls, step = itertools.count(), steps[1].step
+
+    def interrupted(point):
+        if next(calls) == after:
+            raise KeyboardInterrupt
+        return step(point)
+
+    steps[1].step = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        sample_steps(model, steps, Sampling(0, 30, 10, 2), keep=["k"], is_large=False)
