@@ -127,7 +127,7 @@ def _open_text(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -
     found, row = headers[separator]
     header, skipped = splits[separator][row], row + 1
     if leading and found < len(wanted):
-        separator = max(SEPARATORS, key=lambda s: sum(len(r) >= len(leading) for r in splits[s]))
+        separator = max(SEPARATORS, key=lambda s: sum(len(r) >= len(wanted) for r in splits[s]))
         header, skipped = list(leading), 0
     # One spare column lets an over-long row be reported by its number.
     width = max(len(header), *map(len, splits[separator][skipped:]), 0) + 1

@@ -39,6 +39,7 @@ class Column:
         An optional column that is absent or wholly empty is left out of the table.
     missing : {"skip", "keep", "refuse"}
         What an empty number does: skips its row with a note, stays as NaN, or is an error.
+        Empty text is an error unless kept, as the category "".
     aliases : tuple of str
         Other headers to accept when `name` is absent.
     """
@@ -246,7 +247,8 @@ def _read_sheet(
 def _categorise(table: Table, column: Column) -> None:
     name = column.name
     table.frame[name] = table.frame[name].fillna("")  # absent from some of several files
-    table.refuse(table.frame[name] == "", name, "is empty")
+    if column.missing != "keep":
+        table.refuse(table.frame[name] == "", name, "is empty")
     values = cells.as_categories(table.frame[name])
     # The commonest spelling comes first, and stands for the others.
     spellings: dict[str, list[str]] = {}

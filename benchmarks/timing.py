@@ -4,12 +4,18 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 PRIORLENS = str(Path(sys.executable).with_name("priorlens"))
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+seconds = time.perf_counter() - start
+print(f"\\n{seconds} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024}")
+"""
 
 
 @dataclass
@@ -21,13 +27,11 @@ class Run:
 
 def run(*command, env=None):
     """Run a command to its end. The memory is the peak of its largest process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=env)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    # A child's recorded peak starts at its parent's size, so a small launcher stands between.
+    launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, stdout=subprocess.PIPE, text=True, env=env, check=True)
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    return Run(*map(float, figures.split()), output)
 
 
 @contextmanager

@@ -8,4 +8,4 @@ class InputError(ValueError):
 def require_between(name: str, value: float, low: float, high: float) -> None:
     """Refuse an option outside its stated limits, ends included. NaN is outside every range."""
     if not low <= value <= high:
-        raise InputError(f"{name} must be between {low:,g} and {high:,g}, not {value:,g}.")
+        raise InputError(f"{name} must be between {low:,.12g} and {high:,.12g}, not {value:,.12g}.")
