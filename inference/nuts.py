@@ -5,6 +5,7 @@ model from the same builder therefore reuses it, whatever its data and sizes. Nu
 straight into a model count as structure: wrap those that change in `pm.Data`.
 """
 
+import ctypes
 import time
 from collections.abc import Callable, Sequence
 
@@ -16,7 +17,7 @@ import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
-from pytensor.compile import SharedVariable
+from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import clone_replace, graph_inputs, vectorize_graph
 from pytensor.graph.basic import equal_computations
 
@@ -25,6 +26,8 @@ from priorlens.models.errors import InputError, require_between
 # The most recent log densities, each as (graph, its arguments, the compiled function).
 _compiled: list[tuple[pt.TensorVariable, list[pt.TensorVariable], Callable]] = []
 _MAX_COMPILED = 32
+# For a graph that runs once, rewriting it takes longer than running it.
+_AS_WRITTEN = Mode(linker="py", optimizer=None)
 # nutpie's names for the statistics that are kept, and the names that ArviZ looks for.
 _STATISTICS = {
     "diverging": "diverging",
@@ -84,6 +87,9 @@ def sample_nuts(
         return [p.reshape(flat.shape[:-1] + q.shape) for p, q in zip(pieces, parts, strict=True)]
 
     def make_density() -> Callable:
+        # This runs on nutpie's own thread, for which Python would build and destroy a thread state
+        # at every gradient. One unreleased hold keeps that state, about 20 kB a fit, alive.
+        ctypes.pythonapi.PyGILState_Ensure()
         buffer = start.copy()
         arguments = (*unflatten(buffer), *data)  # views of the buffer, so they are made once
 
@@ -165,7 +171,7 @@ def _evaluate(
     outputs = model.replace_rvs_by_values([model[name] for name in names])
     batches = [pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars]
     batched = vectorize_graph(outputs, dict(zip(model.value_vars, batches, strict=True)))
-    function = pytensor.function(batches, batched, mode="FAST_COMPILE", on_unused_input="ignore")
+    function = pytensor.function(batches, batched, mode=_AS_WRITTEN, on_unused_input="ignore")
     n_samples = len(unconstrained[0])
     return {
         # A deterministic of the data alone comes back without the sample axis.

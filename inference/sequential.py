@@ -68,7 +68,7 @@ class StoppingRule:
             raise InputError("Give the sample sizes at each look; they cannot fall.")
         sizes = np.array(given)
         smaller = sizes.min(axis=0)
-        last = min(np.searchsorted(smaller, self.max_n), len(smaller) - 1)
+        last = min(int(np.searchsorted(smaller, self.max_n)), len(smaller) - 1)
         paths = t.reshape(-1, len(smaller))
 
         open_looks = slice(np.searchsorted(smaller, self.min_n), last + 1)

@@ -133,8 +133,8 @@ def add_regression(
         + data("tested", tested) @ contrast_z
     )
     likelihood = {
-        "mu": centre + scale * mean_z[data("row", row, int)],
-        "sigma": scale * sigma_z[data("group", group[row], int)],
+        "mu": (centre + scale * mean_z)[data("row", row, int)],
+        "sigma": (scale * sigma_z)[data("group", group[row], int)],
         "observed": data("outcome", outcome),
         "dims": "participant",
     }

@@ -77,14 +77,16 @@ def contrast_model(
     nuisance : (participant, term)
         The other columns of the design, the intercept included, each of about unit size.
     """
-    everyone = np.arange(len(outcome))
+    # People with the same predictors share a row, which shortens every gradient.
+    design = np.column_stack([predictor, nuisance])
+    _, first, row = np.unique(design.round(12), axis=0, return_index=True, return_inverse=True)
     with pm.Model() as model:
         fit = add_regression(
             outcome,
-            everyone,
-            np.zeros_like(everyone),
-            nuisance,
-            tested=predictor,
+            row,
+            np.zeros_like(first),
+            nuisance[first],
+            tested=predictor[first],
             cauchy_scale=cauchy_scale,
             centre=centre,
             scale=scale,
