@@ -123,7 +123,8 @@ def pooled_model(
     The parameters are those of `two_conditions_model`. Every cell must have a participant.
     """
     k, cell = len(experiments), 2 * experiment + condition
-    means, errors = _means_and_errors((outcome - centre) / scale, cell)
+    z = (outcome - centre) / scale
+    means, errors = _means_and_errors(z.clip(-4, 4) if robust else z, cell)
     # The coefficients are each experiment's baseline, then the population's difference.
     baselines = np.kron(np.eye(k, k + 1), [[1], [1]])
     hierarchy = Hierarchy(

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import stats
 
 from priorlens.analyses.sparsity.contrasts import MODERATORS, build_contrasts, guesses_are_nested
 from priorlens.analyses.sparsity.estimates import constant_cells, measures, read_estimates
@@ -126,7 +128,10 @@ def build_models(people: pd.DataFrame, *, robust: bool, scale: float) -> dict[st
     """Return the PyMC models, by name, for a result's `participants`."""
     from priorlens.models import sparsity
 
-    def units(values: Any) -> dict[str, Any]:
+    def units(values: np.ndarray, resistant: bool = False) -> dict[str, Any]:
+        if resistant:  # or one gross outlier would set every prior
+            spread = stats.iqr(values, scale="normal")
+            return {"centre": np.median(values), "scale": spread or values.std()}
         return {"centre": values.mean(), "scale": values.std()}
 
     experiment = people["experiment"].cat.codes.to_numpy()
@@ -141,7 +146,7 @@ def build_models(people: pd.DataFrame, *, robust: bool, scale: float) -> dict[st
             conditions=list(people["condition"].cat.categories),
             experiments=experiments,
             robust=robust,
-            **units(values),
+            **units(values, resistant=robust),
         )
 
     models = {MAIN: by_cell(sparsity.two_conditions_model, "outcome")}

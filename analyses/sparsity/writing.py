@@ -58,7 +58,7 @@ def _warnings(result: "SparsityResult") -> list[str]:
     poor |= table[["ess_bulk", "ess_tail"]].min(axis=1) < MIN_ESS
     advice = {
         "had divergences, so their posteriors may be wrong. Look for tiny groups, many tied "
-        "values or gross outliers": table["divergences"] > 0,
+        "values or gross outliers; --robust handles outliers": table["divergences"] > 0,
         "have not converged well. Use more draws": poor,
     }
     return [
@@ -193,7 +193,7 @@ def _methods(result: "SparsityResult") -> str:
     likelihood = "Student-t" if settings["robust"] else "normal"
     pooling = (
         " Differences were partially pooled across experiments through a normal distribution, "
-        "whose standard deviation had a half-normal prior of half the outcome's."
+        "whose standard deviation had a half-normal prior scaled to half the outcome's spread."
     )
     return (
         f"We analysed {_outcome(result)}, taking "

@@ -226,3 +226,14 @@ def test_no_divergences_at_the_papers_sizes(sizes, robust):
         table = simulate_estimates(sizes, tracked=["1B"], heterogeneity=0.3 * seed, seed=seed)
         diagnostics = fit_sparsity(table, robust=robust, seed=seed).diagnostics
         assert diagnostics["divergences"].sum() == 0 and diagnostics["r_hat"].max() < 1.01
+
+
+@pytest.mark.slow
+def test_the_robust_fit_ignores_a_gross_outlier():
+    table = simulate_estimates({name: (30, 30) for name in "abc"}).drop(columns="true_mean")
+    clean = fit_sparsity(table.drop(index=3), robust=True).comparisons
+    table.loc[3, "estimate"] = 1e6
+    result = fit_sparsity(table, robust=True)
+    assert result.diagnostics["divergences"].sum() == 0
+    shift = result.comparisons["posterior_mean"] - clean["posterior_mean"]
+    assert (shift.abs() < clean["posterior_sd"]).all()
