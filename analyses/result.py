@@ -26,6 +26,9 @@ RESULT_CLASSES = {
     "simplicity": "priorlens.analyses.simplicity.result:SimplicityResult",
     "causes": "priorlens.analyses.causes.result:CausesResult",
     "sparsity": "priorlens.analyses.sparsity.result:SparsityResult",
+    "observers": "priorlens.analyses.people.result:ObserversResult",
+    "tracking": "priorlens.analyses.people.tracking_result:TrackingResult",
+    "conditioning": "priorlens.analyses.people.conditioning_result:ConditioningResult",
 }
 
 

@@ -1,0 +1,79 @@
+"""Shin & Niv's Figure 3: weights by lag, and the last running estimate against the final one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from priorlens.analyses.people.compare import as_group
+from priorlens.analyses.people.estimates import KEYS, Estimates
+from priorlens.inference.gibbs import Sampling
+from priorlens.inference.recency_step import sample_recency
+from priorlens.models.errors import InputError, require_between
+from priorlens.models.likelihoods import Array
+from priorlens.models.recency import LagPriors, LagSums
+
+DEFAULT_LAGS = 10
+MAX_LAGS = 50
+
+
+def choose_lags(data: Estimates, lags: int | None) -> int:
+    """Check that the estimates can be regressed on this many values, or choose a number."""
+    if not data.answered["run"].duplicated().any():
+        raise InputError("No sequence has two estimates. `priorlens observers` takes final ones.")
+    if data.events["value"].nunique() == 1:
+        raise InputError("Every value is the same, so their weights cannot be measured.")
+    reach = data.answered.groupby("run")["position"].max() + 1
+    if lags is None:
+        return int(np.clip(reach.median() // 2, 1, DEFAULT_LAGS))
+    require_between("lags", lags, 1, min(MAX_LAGS, reach.max()))
+    return lags
+
+
+def add_recency(
+    posterior: xr.Dataset, data: Estimates, lags: int, sampling: Sampling
+) -> xr.Dataset:
+    """Add ``weight`` (participant, lag), ``weight_population`` and ``weight_spread`` (lag).
+
+    Only estimates with `lags` values behind them are used. A person with none gets NaN.
+    """
+    events = data.events
+    rows = events.index[events["estimate"].notna() & (events["position"] >= lags - 1)].to_numpy()
+    # One centre and scale for both sides leave the weights as they are.
+    centre, scale = events["value"].mean(), events["value"].std()
+    values, estimates = ((events[["value", "estimate"]] - centre) / scale).to_numpy().T
+    older = _older_blocks(values, rows, events["position"].to_numpy()[rows], lags)
+    design = np.column_stack([values[rows[:, None] - np.arange(lags)], *older, np.ones(rows.size)])
+    sums = LagSums.of(design, estimates[rows], events["person"].to_numpy()[rows])
+    drawn = sample_recency(sums, LagPriors(), sampling)
+
+    included = events.loc[rows, "participant"].unique().to_numpy(dtype=str)
+    if absent := posterior.sizes["participant"] - included.size:
+        data.notes.append(
+            f"{absent} people have no weights: their sequences are under {lags} long."
+        )
+    names = {"coefficient": "weight", "mean": "weight_population", "spread": "weight_spread"}
+    weights = drawn.isel(term=slice(lags)).rename(names | {"term": "lag"})
+    weights = weights.assign_coords(participant=included).reindex_like(posterior["participant"])
+    seconds = posterior.attrs["sampling_time"] + drawn.attrs["sampling_time"]
+    return posterior.assign(weights).assign_attrs(sampling_time=seconds)
+
+
+def _older_blocks(values: Array, rows: Array, position: Array, lags: int) -> Iterator[Array]:
+    """Means of the 1, 2, 4, ... values before the last lag; those before a sequence count as 0.
+
+    Without these terms, the last lags would take the credit for older values that resemble them.
+    """
+    totals = np.append(0, values.cumsum())
+    nearest, width = lags, 1
+    while nearest <= position.max():
+        ends = [rows + 1 - np.minimum(lag, position + 1) for lag in (nearest, nearest + width)]
+        yield (totals[ends[0]] - totals[ends[1]]) / width
+        nearest, width = nearest + width, 2 * width
+
+
+def last_and_final(data: Estimates) -> xr.Dataset:
+    """A row for each sequence that has a final estimate, with its last running one."""
+    ends = data.events.groupby(KEYS, sort=False)[["estimate", "final"]].last().dropna()
+    return as_group(pd.DataFrame(ends).rename(columns={"estimate": "last"}).reset_index())

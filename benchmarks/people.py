@@ -1,0 +1,192 @@
+"""Recovery, confusion, approximation cost and timing for the fits to people.
+
+    python benchmarks/people.py recovery|confusion|approximation|timing [REPEATS]
+
+Everything but the two real files in `timing` is simulated.
+"""
+
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from timing import PRIORLENS, empty_caches, run
+
+from priorlens.analyses import people
+from priorlens.analyses.people import accounts, averages, conditioning
+from priorlens.analyses.people.accounts import AVERAGING
+from priorlens.analyses.people.simulate import VALUE_RANGE
+from priorlens.inference import account_fit
+
+SHORT = {"draws": 250, "chains": 2}
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+REAL = {
+    "tracking": (
+        "running_average.csv",
+        "participant=pid,sequence=trial,trial=observation,estimate=response",
+    ),
+    "conditioning": ("extinction.csv", "participant=subID"),
+}
+CENTRES = {"alpha": 0.5, "distortion": 0.6, "salience": 0.6, "eta": 0.5, "rate": 0.2, "noise": 3}
+
+
+def fit(command, table, **options):
+    if command != "conditioning":
+        options["value_range"] = VALUE_RANGE
+    return getattr(people, f"fit_{command}")(table, **options)
+
+
+def simulate(command, *arguments, **options):
+    return getattr(people, f"simulate_{command}")(*arguments, **options)
+
+
+def recovery(repeats=20):
+    """Coverage of 95% intervals, for people and for the typical person."""
+    rows = []
+    for command, account in (
+        ("observers", "latent_causes"),
+        ("observers", "pearce_hall"),
+        ("tracking", "latent_causes"),
+        ("tracking", "delta_rule"),
+        ("conditioning", "latent_causes"),
+    ):
+        is_average = command != "conditioning"
+        centres = CENTRES if is_average else {"alpha": 1, "stickiness": 1, "noise": 5}
+        for seed in range(repeats):
+            table = simulate(command, 20, seed, **({"account": account} if is_average else {}))
+            only = {"accounts": [account]} if is_average else {}
+            result = fit(command, table, seed=seed, **only, **SHORT)
+            truth = table.groupby("participant").first().filter(like="true_")
+            found = result.participants.set_index("participant")
+            typical = result.population.query("level == 'population' and account == @account")
+            for name in truth.columns.str.removeprefix("true_"):
+                true, row = truth[f"true_{name}"], typical.set_index("quantity").loc[name]
+                inside = true.between(found[f"{name}_lower"], found[f"{name}_upper"])
+                figures = true.corr(found[name], "spearman"), inside.mean()
+                covered = row["lower"] <= centres[name] <= row["upper"]
+                rows.append((command, account, name, *figures, covered))
+            if account == "delta_rule":
+                # The population's mean of rate × (1 - rate)^lag, by simulation.
+                rates = 1 / (1 + 4 * np.exp(np.random.default_rng(0).normal(0, 0.5, (10**5, 1))))
+                weights = result.weights
+                true = (rates * (1 - rates) ** weights["lag"].to_numpy()).mean(axis=0)
+                covered = ((weights["lower"] <= true) & (true <= weights["upper"])).mean()
+                rows.append((command, account, "weights", np.nan, np.nan, covered))
+    names = ["command", "account", "parameter", "rank_correlation", "people", "population"]
+    print(pd.DataFrame(rows, columns=names).groupby(names[:3], sort=False).mean().round(2))
+
+
+def confusion(repeats=20):
+    """How often each account wins on each one's data, and how often its lead is called clear."""
+    rows = []
+    for account in AVERAGING:
+        for seed in range(repeats):
+            table = simulate("observers", 20, 1000 + seed, account=account)
+            result = fit("observers", table, seed=seed, draws=150, chains=2)
+            rows.append((account, result.best, result.comparison["distinguished"][1:].all()))
+        print(rows[-repeats:], file=sys.stderr, flush=True)
+    found = pd.DataFrame(rows, columns=["truth", "winner", "clear"])
+    counts = pd.crosstab(found["truth"], found["winner"])
+    counts = counts.reindex(index=AVERAGING, columns=AVERAGING, fill_value=0)
+    right = found["truth"] == found["winner"]
+    counts["clear_right"] = (found["clear"] & right).groupby(found["truth"]).sum()
+    counts["clear_wrong"] = (found["clear"] & ~right).groupby(found["truth"]).sum()
+    print(counts.to_string())
+    for single in False, True:
+        tables = (simulate("conditioning", 20, seed, single_cause=single) for seed in range(5))
+        results = [fit("conditioning", table, **SHORT) for table in tables]
+        factors = pd.concat(result.participants["log_bf10"] for result in results)
+        print(
+            f"Conditioning, single cause {single}: winners {[r.best for r in results]}; factors "
+            f"over 1: {(factors > 0).mean():.0%}, over 10: {(factors > np.log(10)).mean():.0%}"
+        )
+
+
+def approximation(repeats=3):
+    """The default against 10× the particles, twice the nodes and twice the cells."""
+    rows = []
+    for command in "observers", "tracking", "conditioning":
+        only = {} if command == "conditioning" else {"accounts": ["latent_causes"]}
+        account = {} if command == "conditioning" else {"account": "latent_causes"}
+        for seed in range(repeats):
+            table = simulate(command, 10, seed, **account)
+            usual = fit(command, table, seed=seed, **only)
+            with finer_grids():
+                particles = 10 * usual.settings["particles"]
+                fine = fit(command, table, seed=seed + 100, particles=particles, **only)
+            row = {"command": command}
+            for name in set(usual.checks["quantity"]) - {"noise"}:
+                a, b = (np.log(r.draws(name, "latent_causes")) for r in (usual, fine))
+                both = "chain", "draw"
+                row[f"{name}_shift"] = rms((a.mean(both) - b.mean(both)) / b.std(both))
+            a, b = (r.participants["elpd_latent_causes"] for r in (usual, fine))
+            row |= {"elpd_mean": (a - b).mean(), "elpd_rms": rms(a - b)}
+            if command == "conditioning":
+                row["log_bf_rms"] = rms(
+                    usual.participants["log_bf10"] - fine.participants["log_bf10"]
+                )
+            rows.append(row)
+    print("Shifts are in posterior SDs; ELPD is for one person.")
+    print(pd.DataFrame(rows).groupby("command", sort=False).mean().round(2).to_string())
+
+    # Roughness: how far one run's predictions at the middle nodes are from their neighbours' mean.
+    table = simulate("observers", 5, 0)
+    design = averages.read_final_estimates(table, None, VALUE_RANGE, None).design
+    alpha = 0.5 * np.exp([-0.02, 0, 0.02])
+    for common in True, False:
+        with patch.dict(accounts.FILTER, common_random_numbers=common):
+            low, middle, high = accounts.latent_causes(
+                design, alpha, np.array([0.6]), 100, 0
+            ).swapaxes(0, 1)
+        print(f"Common random numbers {common}: roughness {rms(middle - (low + high) / 2):.2f}")
+
+
+def finer_grids():
+    stack = ExitStack()
+    for module, name in (
+        (accounts, "ALPHA"),
+        (accounts, "DISTORTION"),
+        (conditioning, "ALPHA"),
+        (conditioning, "STICKINESS"),
+    ):
+        usual = getattr(module, name)
+        stack.enter_context(
+            patch.object(module, name, replace(usual, n_nodes=2 * usual.n_nodes - 1))
+        )
+    stack.enter_context(patch.multiple(account_fit, FEWEST_CELLS=48, MOST_CELLS=16_000))
+    return stack
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+def timing():
+    """Whole commands, with empty compile caches."""
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = {
+            file: (command, SHARED / file, "--columns", columns)
+            for command, (file, columns) in REAL.items()
+            if (SHARED / file).exists()
+        }
+        for command, count, options in (
+            ("observers", 20, {}),
+            ("observers", 800, {"sequences": 1, "trials": 40, "account": "delta_rule"}),
+            ("conditioning", 20, {}),
+        ):
+            path = Path(folder, f"{command}{count}.csv")
+            simulate(command, count, **options).to_csv(path, index=False)
+            jobs[f"{command}, {count} simulated people"] = command, path
+        for name, job in jobs.items():
+            with empty_caches() as env:
+                done = run(PRIORLENS, *job, "--out", Path(folder, job[0]), env=env)
+            print(f"{name}: {done.seconds:.0f} s, {done.megabytes:.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (recovery, confusion, approximation, timing)}
+    parts[sys.argv[1]](*map(int, sys.argv[2:]))
