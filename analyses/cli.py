@@ -14,6 +14,9 @@ COMMANDS = {
     "simplicity": ("simplicity.command", "infer people's priors over the degree of a function"),
     "causes": ("causes.command", "predict misjudged averages from latent-cause inference"),
     "sparsity": ("sparsity.command", "compare estimates between sparsity conditions"),
+    "observers": ("people.observers_command", "fit and compare accounts of people's averages"),
+    "tracking": ("people.tracking_command", "analyse trial-by-trial estimates of an average"),
+    "conditioning": ("people.conditioning_command", "fit latent causes to conditioning data"),
     "bf": ("sparsity.bf_command", "compute a JZS Bayes factor from t and n"),
     "replicate": ("replicate.command", "print both papers' claims beside our figures"),
 }

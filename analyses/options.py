@@ -1,7 +1,7 @@
 """Command-line options that several commands share. Nothing heavy is imported here."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from priorlens.analyses.result import Result
@@ -47,6 +47,11 @@ def seed(text: str) -> int:
     if not 0 <= int(text) < 2**63:
         raise ValueError(text)
     return int(text)
+
+
+def given(args: argparse.Namespace) -> dict[str, Any]:
+    """The options to pass on to the command's Python function."""
+    return {name: value for name, value in vars(args).items() if name not in ("command", "out")}
 
 
 def finish(result: "Result", out: str) -> None:

@@ -46,7 +46,7 @@ class Result(ABC):
     """The command's name."""
 
     def __init__(self, data: xr.DataTree) -> None:
-        self.data = data
+        self.data: Any = data  # a type checker cannot tell whether a key is a group or a variable
 
     @classmethod
     def stamped(

@@ -194,9 +194,9 @@ def _read_sheet(
     text = _select(sheet, headers, required)
     table = Table(text)
     blank = (text == "").all(axis=1).to_numpy()
-    unused = sheet.cells[blank].apply(lambda column: cells.as_text(column) != "").any(axis=1)
-    empty = blank.copy()
-    empty[blank] = ~unused.to_numpy(dtype=bool)
+    empty = blank.copy()  # a row that has only unused cells is reported below, not passed over
+    for _, unused in sheet.cells[blank].items():
+        empty[blank] &= (cells.as_text(unused) == "").to_numpy()
     table.frame = text = text.loc[~empty, [n in required or (text[n] != "").any() for n in text]]
 
     numeric = [column for column in schema if column.kind == "number" and column.name in text]

@@ -1,1 +1,10 @@
+from .carlin_chib import CarlinChib as CarlinChib
+from .carlin_chib import compare_models as compare_models
+from .carlin_chib import fit_pseudo_prior as fit_pseudo_prior
+from .degree_prior import DegreePriorStep as DegreePriorStep
+from .degree_steps import CollapsedStep as CollapsedStep
+from .degree_steps import PolynomialCarlinChib as PolynomialCarlinChib
+from .degrees import sample_degrees as sample_degrees
+from .gibbs import Sampling as Sampling
+from .particle_filter import filter_causes as filter_causes
 from .summary import summarise as summarise

@@ -95,7 +95,7 @@ class ModelComparison:
         The factors are against the named candidate, or the first. Each figure has its Monte
         Carlo error, by the delta method.
         """
-        draws = self.trace["posterior"]["probability"]
+        draws = self.trace["posterior"].to_dataset()["probability"]
         mean = draws.mean(["chain", "draw"])
         log_evidence = np.log(mean) - self.log_prior
         probability = np.exp(log_evidence - logsumexp(log_evidence))

@@ -49,7 +49,7 @@ class DegreePriorStep(BlockedStep):
         alpha = np.full(self.shape, self.hierarchy.concentration)
         if self.iteration == 0:
             # PyMC starts every chain at one point. Ignoring it once spreads them out.
-            counts, alpha = np.zeros(self.shape), np.ones(self.shape)
+            counts, alpha = np.zeros_like(counts), np.ones(self.shape)
         elif self.hierarchy.group is not None:
             alpha = self._move_population(point, counts)[self.hierarchy.group]
         self.iteration += 1

@@ -1,4 +1,4 @@
-"""Learn the coefficient scale across trials: the signal classes' weights, and each trial's class."""
+"""Learn the coefficient scale across trials: each trial's signal class, and their weights."""
 
 import math
 

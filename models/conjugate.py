@@ -6,8 +6,8 @@ With y centred and divided by `Priors.scale`, a trial's curve has a size τ and 
 
 Two things decide how readily a further term is believed, and no fixed guess at either is safe:
 the ratio ρ of noise to coefficient size, and whether a curve's top term may be near zero or is
-*clear* of it (the moment prior of Johnson and Rossell: a normal density times its squared z-score). A
-*signal class* is one choice of both. Each trial has a class, and the classes' weights are
+*clear* of it (the moment prior of Johnson and Rossell: a normal density times its squared z-score).
+A *signal class* is one choice of both. Each trial has a class, and the classes' weights are
 learned across trials. Given the class, the evidence and the posterior have closed forms.
 """
 
@@ -133,7 +133,7 @@ class Regressions:
         ratios = np.r_[priors.plain_ratios, priors.clear_ratios].astype(float)
         order = np.argsort(-ratios, kind="stable")
         self.ratios, self.clear = ratios[order], order >= len(priors.plain_ratios)
-        self.top = np.eye(*design.included.shape, dtype=bool)
+        self.top = np.eye(len(design.included), design.n_degrees, dtype=bool)
         self.top[0] = False
         self.term_sd = priors.term_sd(design.n_degrees)
         self.estimate, self.information = np.zeros((2, len(self.n), *design.included.shape))
@@ -191,7 +191,7 @@ class Regressions:
         trial, k = np.indices(self.rss.shape, sparse=True)
         evidence = np.empty((*self.rss.shape, len(self.ratios)))
         degree, term = np.nonzero(self.top)
-        for signal in np.arange(len(self.ratios)):
+        for signal in map(np.array, range(len(self.ratios))):
             prior, posterior = self.prior(k, signal), self.posterior(trial, k, signal)
             shrinking = prior.precision / posterior.precision
             evidence[..., signal] = (

@@ -1,15 +1,52 @@
 """Set the priors' centre and scale from a whole file, so that the units of y do not matter."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from priorlens.models.conjugate import Priors, Regressions
-from priorlens.models.noise import DRAWING_TERMS, Design
+from priorlens.models.curves import Curves
+from priorlens.models.errors import InputError
+from priorlens.models.noise import DRAWING_TERMS, Design, DrawingError, click_design, drawing_design
 
 ROUNDING = 1e-12
 """Variation below this share of a value is taken to be floating-point rounding."""
+
+
+def build_regressions(
+    curves: Curves,
+    max_degree: int = 6,
+    dots: Curves | None = None,
+    hand: DrawingError | None = None,
+    priors: Mapping[str, Any] | None = None,
+) -> Regressions:
+    """Everything that the PyMC builders need to know of the responses.
+
+    Parameters
+    ----------
+    curves : Curves
+    max_degree : int
+    dots : Curves, optional
+        What each trial showed. Giving them adds the tracking candidate.
+    hand : DrawingError, optional
+        Giving it treats the curves as drawings, and not as independent clicks.
+    priors : mapping, optional
+        Fields of `Priors` to set. The others come from the curves.
+    """
+    given, names = dict(priors or {}), {field.name for field in fields(Priors)}
+    if unknown := set(given) - names:
+        raise InputError(
+            f"There is no prior setting {min(unknown)!r}; choose from {sorted(names)}."
+        )
+    if hand is None:
+        design, defaults = click_design(curves, max_degree, dots), click_priors
+    else:
+        design, defaults = drawing_design(curves, max_degree, dots, hand), drawing_priors
+    complete = Priors(**given) if set(given) == names else replace(defaults(design), **given)
+    return Regressions(design, complete)
 
 
 def click_priors(design: Design) -> Priors:
@@ -42,16 +79,9 @@ def drawing_priors(design: Design) -> Priors:
     centre = float(np.median(scores[:, 0]))
     reach = np.sqrt((scores[:, 0] - centre) ** 2 + (scores[:, 1:] ** 2).sum(axis=1))
     canvas = _positive(np.quantile(reach, 0.75), scores[:, 0])
-    # Height and slope get wide priors, so that τ, and with it the error, follows the bends.
-    return Priors(
-        centre,
-        scale=float(0.08 * canvas),
-        level_sd=20,
-        slope_sd=2,
-        size_shape=0.5,
-        plain_ratios=(1.0,),
-        clear_ratios=(),
-    )
+    # A top term must be clear of zero on the scale of the canvas. Without that, a flat line's
+    # wobble would pass for a tiny curve.
+    return Priors(centre, float(0.27 * canvas), 2.0, 1.8, plain_ratios=(), clear_ratios=(1.0,))
 
 
 def _positive(spread: float, levels: np.ndarray) -> float:

@@ -1,7 +1,9 @@
 """The joint model that Little & Shiffrin's Discussion asks for.
 
-The paper regresses one posterior mean on another. Here the response's degree is an ordered
-probit outcome of the stimulus's degree, noise and size, and both degrees stay uncertain.
+The paper regresses one posterior mean on another. Here the response's degree is an ordered-logit
+outcome of the stimulus's degree, noise and size, and both degrees are summed out:
+
+    p(response | dots) = Σ P(k_data | dots) Σ P(k | k_data, noise, N) p(response | k)
 """
 
 from collections.abc import Sequence
@@ -10,8 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
+from scipy.special import expit
 
-CUTPOINT_SD = 3.0
+EFFECT_SD, SPREAD_SD, CUTPOINT_SD = 5.0, 1.0, 5.0
+
+NEGLIGIBLE = 1e-3
+"""Values of k_data less probable than this are left out of the sum."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class JointData:
         Standardised.
     covariate_names : sequence of str
     participant : ndarray of int, shape (trial,)
-        Sorted, and indexing `participant_names`.
+        Indexes `participant_names`.
     participant_names : sequence of str
     """
 
@@ -40,48 +47,74 @@ class JointData:
     participant_names: Sequence[str]
 
     @property
-    def centred_degrees(self) -> np.ndarray:
-        """The values of k_data as a predictor, shape (degree,)."""
-        degrees = np.arange(self.data_probability.shape[1])
-        return degrees - self.data_probability.mean(axis=0) @ degrees
+    def slopes(self) -> list[str]:
+        """The predictors but for the intercept."""
+        return ["k_data", *self.covariate_names]
+
+    def cases(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each plausible (trial, k_data): its trial, probability and (predictor, case) values."""
+        trial, k_data = np.nonzero(self.data_probability > NEGLIGIBLE)
+        chance = self.data_probability[trial, k_data]
+        chance /= np.bincount(trial, chance)[trial]
+        centred = k_data - np.average(k_data, weights=chance)
+        return trial, chance, np.vstack([np.ones(len(trial)), centred, self.covariates[trial].T])
 
 
 def joint_model(data: JointData) -> pm.Model:
-    """Build the model.
+    """Build the model, for NUTS.
 
-    ``effect`` (predictor) holds the population's coefficients on the probit scale, ``spread``
-    their SDs between people, and ``own_effect`` (participant, predictor) each person's.
-    ``degrees_per_unit`` (predictor) is the change in expected degree, averaged over trials.
+    ``effect`` (slope) holds the population's coefficients in logits, ``spread`` (predictor) the
+    SDs between people, ``own_effect`` (predictor, participant) each person's coefficients, and
+    ``cutpoints`` (cut) the boundaries between degrees.
     """
-    n_trials, n_degrees = data.response_evidence.shape
+    trial, chance, x = data.cases()
+    evidence = data.response_evidence / data.response_evidence.max(axis=1, keepdims=True)
+    n_cuts = evidence.shape[1] - 1
     coords = {
         "participant": list(data.participant_names),
-        "predictor": ["intercept", "k_data", *data.covariate_names],
-        "cut": np.arange(n_degrees - 1),
-        "trial": np.arange(n_trials),
+        "predictor": ["intercept", *data.slopes],
+        "slope": data.slopes,
+        "cut": np.arange(n_cuts),
     }
     with pm.Model(coords=coords) as model:
-        effect = pm.Normal("effect", dims="predictor")
-        spread = pm.HalfNormal("spread", dims="predictor")
-        own = pm.Normal("own_effect", effect, spread, dims=("participant", "predictor"))
-        cutpoints = pm.Normal(
-            "cutpoints",
-            0,
-            CUTPOINT_SD,
-            dims="cut",
-            transform=pm.distributions.transforms.ordered,
-            initval=np.linspace(-1, 2, n_degrees - 1),
+        effect = pm.Normal("effect", 0, EFFECT_SD, dims="slope")
+        spread = pm.HalfNormal("spread", SPREAD_SD, dims="predictor")
+        z = pm.Normal("z", dims=("predictor", "participant"))
+        mean = pt.concatenate([[0.0], effect])  # the cutpoints serve as the population's intercept
+        own = pm.Deterministic(
+            "own_effect", mean[:, None] + spread[:, None] * z, dims=("predictor", "participant")
         )
-        k_data = pm.Categorical("k_data", data.data_probability, dims="trial")
-        centred = pt.as_tensor(data.centred_degrees)[k_data]
-        x = pt.concatenate([np.ones((n_trials, 1)), centred[:, None], data.covariates], axis=1)
-        eta = (x * own[data.participant]).sum(axis=1)
-        k = pm.OrderedProbit("k_response", eta, cutpoints, compute_p=False, dims="trial")
-        evidence = pt.as_tensor(data.response_evidence)[np.arange(n_trials), k]
-        pm.Potential("evidence", pt.log(evidence))
-        # E[k] is Σ Φ(η - cut), so its slope in η is Σ φ(η - cut).
-        slope = pt.exp(-((eta - cutpoints[:, None]) ** 2) / 2).sum(axis=0) / np.sqrt(2 * np.pi)
-        pm.Deterministic(
-            "degrees_per_unit", slope @ own[data.participant] / n_trials, dims="predictor"
-        )
+        # Anchored between lines and quadratics, where there are nearly always data.
+        offsets = pt.zeros(1)
+        if n_cuts > 1:
+            gaps = pm.Exponential("gaps", scale=CUTPOINT_SD, shape=n_cuts - 1)
+            offsets = pt.concatenate([offsets, pt.cumsum(gaps)]) - gaps[0]
+        anchor = pm.Normal("anchor", 0, CUTPOINT_SD)
+        cutpoints = pm.Deterministic("cutpoints", anchor + offsets, dims="cut")
+
+        # The sums are written out in Python so that they compile to one loop over cases.
+        who, values = pm.Data("who", data.participant[trial]), pm.Data("x", x)
+        odds = pt.exp(sum(own[i][who] * values[i] for i in range(len(x))))
+        # By parts, Σ P(k) e_k = e_K + Σ P(k ≤ c) (e_c - e_(c+1)).
+        drops = pm.Data("drops", np.ascontiguousarray(-np.diff(evidence)[trial].T * chance))
+        barriers = pt.exp(-cutpoints)
+        by_case = sum(drops[c] / (1 + odds * barriers[c]) for c in range(n_cuts))
+        top = pm.Data("top", evidence[:, -1] + 1e-12)  # keeps rounding from making a sum negative
+        pm.Potential("evidence", pt.log(top[pm.Data("trial_of", trial)].inc(by_case)).sum())
     return model
+
+
+def degrees_per_unit(data: JointData, posterior: xr.Dataset) -> xr.DataArray:
+    """The effects in degrees, as a linear regression would state them; (chain, draw, slope).
+
+    Each draw's expected degrees are regressed on the predictors, over these trials.
+    """
+    trial, chance, x = data.cases()
+    projection = np.linalg.pinv((x * chance) @ x.T) @ (x * chance)
+    own, cutpoints = posterior["own_effect"].to_numpy(), posterior["cutpoints"].to_numpy()
+    slopes, who = posterior["effect"].copy(), data.participant[trial]
+    for draw in np.ndindex(slopes.shape[:2]):
+        eta = np.einsum("pc,pc->c", own[draw].take(who, axis=1), x)
+        expected = expit(eta - cutpoints[draw][:, None]).sum(axis=0)
+        slopes.data[draw] = np.einsum("pc,c->p", projection[1:], expected)
+    return slopes

@@ -86,11 +86,11 @@ class DrawingError:
         The share of the dots' wiggles that a tracking drawing reproduces on average.
     """
 
-    tolerance: float = 0.4
-    smoothness: float = 1.25
-    tremor: float = 0.02
-    wander: float = 0.8
-    fidelity: float = 0.25
+    tolerance: float = 0.26
+    smoothness: float = 1.2
+    tremor: float = 0.012
+    wander: float = 0.43
+    fidelity: float = 0.15
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -48,5 +48,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.causes.fit import fit_causes
 
-    given = {name: value for name, value in vars(args).items() if name not in ("command", "out")}
-    options.finish(fit_causes(**given), args.out)
+    options.finish(fit_causes(**options.given(args)), args.out)

@@ -14,7 +14,7 @@ SCHEMA = (
     Column("trial", missing="refuse"),
     Column("value"),
     Column("phase", "label", required=False),
-    Column("condition", "label", required=False),
+    Column("condition", "label", required=False, missing="keep"),
 )
 
 
@@ -49,6 +49,7 @@ def read_sequences(
 
     frame = table.frame
     if "condition" in frame:
+        table.refuse(frame["is_test"] & (frame["condition"] == ""), "condition", "is empty")
         first = frame["condition"].where(frame["is_test"]).groupby(frame["participant"])
         table.refuse(
             frame["is_test"] & (frame["condition"] != first.transform("first")),

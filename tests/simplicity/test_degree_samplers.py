@@ -46,7 +46,7 @@ def small(kind):
     curves = Curves.from_points(x, y, trial)
     dots = Curves.from_points(x, y + rng.normal(0, 0.3, len(x)), trial)
     if kind == "drawings":
-        priors = Priors(0.1, 0.5, plain_ratios=(1.0,), clear_ratios=())
+        priors = Priors(0.1, 0.5, plain_ratios=(), clear_ratios=(1.0,))
         return Regressions(drawing_design(curves, 2, dots), priors)
     priors = Priors(0.1, 0.5, 2, 1.5, plain_ratios=(1, 0.25), clear_ratios=(0.5,))
     return Regressions(click_design(curves, 2, dots if kind == "tracked clicks" else None), priors)

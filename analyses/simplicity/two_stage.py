@@ -1,0 +1,86 @@
+"""The paper's second stage: regress each person's k_response on what they were shown."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from priorlens.analyses.simplicity.study import Study
+from priorlens.inference.linear_regression import regress
+from priorlens.inference.summary import TAILS
+from priorlens.models.basis import legendre_terms
+from priorlens.models.conjugate import Regressions
+from priorlens.models.curves import Curves
+
+
+def noise_around_response(study: Study, regressions: Regressions, degree: np.ndarray) -> np.ndarray:
+    """Equation 4's variance of the shown dots around the *response* function, shape (trial,).
+
+    The function is held level past the response's ends, and has at least one degree of freedom.
+    """
+    dots, design, priors = study.dots, regressions.design, regressions.priors
+    assert dots is not None
+    beta = regressions.estimate[np.arange(len(degree)), degree]
+    legendre = np.einsum("jlt,jt->jl", design.to_legendre, beta)
+    position = np.clip(study.responses.position(dots.x, dots.trial), -1, 1)
+    fitted = (legendre_terms(position, design.n_degrees) * legendre[dots.trial]).sum(axis=1)
+    squares = np.bincount(dots.trial, (dots.y - priors.centre - priors.scale * fitted) ** 2)
+    return squares / np.maximum(dots.counts - degree - 1, 1)
+
+
+def rescale(predictors: pd.DataFrame) -> pd.DataFrame:
+    """Drop constant predictors, and put all but k_data in SDs so that units do not matter."""
+    varying = predictors.loc[:, predictors.std() > 1e-9 * predictors.abs().mean()]
+    return varying / varying.std().where(varying.columns != "k_data", 1)
+
+
+def stimulus_covariates(ideal: xr.DataTree, dots: Curves) -> pd.DataFrame:
+    """Noise and N, centred and in SDs, as they are before any response is given.
+
+    The paper's noise is measured around the response, so a simple response makes it large. This
+    is the log of the ideal observer's estimate instead.
+    """
+    noise = ideal["noise_variance"].to_numpy()
+    scaled = rescale(pd.DataFrame({"noise": 1 + np.log(noise / noise.min()), "N": dots.counts}))
+    return scaled - scaled.mean()
+
+
+def regress_degrees(
+    study: Study, k_response: np.ndarray, predictors: pd.DataFrame, order: int, seed: int
+) -> xr.Dataset:
+    """Each person's regression on the predictors and their products of up to `order` factors.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``mean``, ``lower`` and ``upper`` (participant, term), exact from the multivariate t and
+        NaN for a person whose trials cannot determine the terms; and draws of the coefficients'
+        ``average`` over the other people (chain, draw, term).
+    """
+    main, rng = rescale(predictors), np.random.default_rng(seed)
+    sizes = range(order + 1)
+    terms = [names for size in sizes for names in itertools.combinations(main, size)]
+    x = np.column_stack([main[list(names)].prod(axis=1) for names in terms])
+    figures = np.full((3, len(study.names), len(terms)), np.nan)
+    total = np.zeros((4000, len(terms)))
+    for person, rows in study.trials.groupby(study.who).indices.items():
+        posterior = regress(x[rows], k_response[rows])
+        if posterior is not None:
+            figures[:, person] = posterior.location, *map(posterior.quantile, TAILS)
+            total += posterior.draw(len(total), rng)
+    fitted = np.isfinite(figures[0, :, 0]).sum() or np.nan
+    dims = ("participant", "term")
+    return xr.Dataset(
+        {name: (dims, v) for name, v in zip(("mean", "lower", "upper"), figures, strict=True)}
+        | {"average": (("chain", "draw", "term"), total[None] / fitted)},
+        {"participant": study.names, "term": [" × ".join(names) or "intercept" for names in terms]},
+    )
+
+
+def inconsistency(trials: pd.DataFrame) -> pd.Series:
+    """Each person's share of repeats whose degree is not their usual one for the problem."""
+    counts = trials.groupby(["participant", "problem", "degree_mode"]).size()
+    problems = counts.groupby(["participant", "problem"]).agg(["sum", "max"]).query("sum > 1")
+    people = problems.groupby("participant").sum()
+    return 1 - people["max"] / people["sum"]
