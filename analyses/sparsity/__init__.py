@@ -7,6 +7,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "fit": ["fit_sparsity"],
         "result": ["SparsityResult"],
-        "simulate": ["simulate_estimates", "simulate_observers"],
+        "simulate": ["simulate_estimates", "simulate_from_predictions"],
     },
 )

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sequence-columns", help="as --columns, for the sequences")
     add(
         "--range",
+        dest="value_range",
         nargs=2,
         type=float,
         metavar=("LOW", "HIGH"),
@@ -48,21 +49,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.sparsity.fit import fit_sparsity
 
-    result = fit_sparsity(
-        args.estimates,
-        args.sequences,
-        value_range=args.range,
-        conditions=args.conditions,
-        robust=args.robust,
-        scale=args.scale,
-        rope=args.rope,
-        exclude=args.exclude,
-        max_seconds=args.max_seconds,
-        sequential=args.sequential,
-        draws=args.draws,
-        chains=args.chains,
-        seed=args.seed,
-        columns=args.columns,
-        sequence_columns=args.sequence_columns,
-    )
-    options.finish(result, args.out)
+    options.finish(fit_sparsity(**options.given(args)), args.out)

@@ -87,7 +87,7 @@ def simulate_estimates(
     return table.drop(columns=[c for c in ("domain", "tracking") if table[c].nunique() == 1])
 
 
-def simulate_observers(
+def simulate_from_predictions(
     predictions: pd.DataFrame, *, noise: float = 20.0, seed: int = 0
 ) -> pd.DataFrame:
     """Simulate people who report the latent-cause model's estimate, plus normal noise.

@@ -3,7 +3,7 @@ import pytest
 from statsmodels.formula.api import ols
 
 from priorlens.analyses.causes import fit_causes, simulate_sequences
-from priorlens.analyses.sparsity import fit_sparsity, simulate_observers
+from priorlens.analyses.sparsity import fit_sparsity, simulate_from_predictions
 from priorlens.models.errors import InputError
 
 RANGE = (1, 300)
@@ -20,7 +20,7 @@ def predictions(sequences):
 
 
 def test_people_who_follow_the_model_have_a_slope_of_one(sequences, predictions):
-    people = simulate_observers(predictions, noise=2, seed=1).sample(frac=1, random_state=0)
+    people = simulate_from_predictions(predictions, noise=2, seed=1).sample(frac=1, random_state=0)
     result = fit_sparsity(
         people, sequences[sequences["participant"] != "p76"], value_range=RANGE, draws=300
     )
@@ -38,7 +38,7 @@ def test_people_who_follow_the_model_have_a_slope_of_one(sequences, predictions)
 
 
 def test_sequences_must_match_and_have_a_range(sequences, predictions):
-    people = simulate_observers(predictions)
+    people = simulate_from_predictions(predictions)
     with pytest.raises(InputError, match="--range"):
         fit_sparsity(people, sequences)
     with pytest.raises(InputError, match="identifiers"):
