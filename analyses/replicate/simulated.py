@@ -1,0 +1,89 @@
+"""The papers' claims about their own models, rerun on reconstructions of their stimuli."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from priorlens.analyses.causes import fit_causes, simulate_sequences
+from priorlens.analyses.replicate.published import SIMULATED, Claim
+from priorlens.analyses.simplicity import fit_simplicity
+from priorlens.models.experiments import DESIGNS, SPARSE_HIGH, SPARSE_LOW
+from priorlens.models.function_task import simulate_function_task
+
+PARTICIPANTS = 76  # as in Experiment 1A
+
+
+def _differences(experiment: str, seed: int, **options: Any) -> pd.Series:
+    """Each model's bias in the sparse-high condition minus the sparse-low, as a share of scale."""
+    low, high = DESIGNS[experiment].value_range
+    sequences = simulate_sequences(experiment, PARTICIPANTS, seed)
+    predictions = fit_causes(sequences, (low, high), seed=seed, **options).predictions
+    means = predictions.groupby("condition")[["bias", "bias_log_n", "bias_pearce_hall"]].mean()
+    return (means.loc[SPARSE_HIGH] - means.loc[SPARSE_LOW]) / (high - low)
+
+
+def causes_claims(seed: int) -> list[Claim]:
+    """Return Shin & Niv's claims about the latent-cause and Pearce–Hall models."""
+    first, second = _differences("1A", seed), _differences("2A", seed)
+    weighted = {
+        name: _differences("1A", seed, weighting=name)["bias"] for name in ("count", "equal")
+    }
+    distorted = _differences("1A", seed, prior_weighting="log1p")["bias"]
+    rows = [
+        (
+            "1A: the latent-cause model shows a sparsity bias",
+            "high − low = 0.12",
+            f"{first['bias']:.3f} with weights log(1 + n); {first['bias_log_n']:.3f} with log n",
+        ),
+        (
+            "2: latent causes and Pearce–Hall predict opposite biases",
+            "high − low is positive, and negative",
+            f"{second['bias']:.3f}, and {second['bias_pearce_hall']:.3f}",
+        ),
+        (
+            "The bias depends on losing the causes' frequencies",
+            "none with exact counts; stronger with equal weights",
+            f"in 1A, {weighted['count']:z.3f} and {weighted['equal']:.3f}",
+        ),
+        (
+            "Distorted counts inside the prior keep the bias",
+            "the same direction, but smaller",
+            f"in 1A, {distorted:.3f} against {first['bias']:.3f}",
+        ),
+    ]
+    return [Claim(*row, SIMULATED) for row in rows]
+
+
+def simplicity_claims(seed: int) -> list[Claim]:
+    """Return Little & Shiffrin's claims about their method, on observers with planted priors."""
+    # Three observers favour straight lines and two horizontal ones, as the paper found. This
+    # shows that the method would see such people, not that people are so.
+    favourites = np.array([1, 1, 1, 0, 0])
+    priors = 0.4 ** np.abs(np.arange(7) - favourites[:, None])
+    task = simulate_function_task(len(priors), seed=seed, priors=priors)
+    result = fit_simplicity(task.responses, task.stimuli, noise="independent", seed=seed)
+
+    found = result.participants.filter(regex=r"^p_degree_\d+$").to_numpy()
+    slopes = result.regression.query("term == 'k_data'")
+    k_data = result.trials["k_data"]
+    rows = [
+        (
+            "The model measures each person's prior over degrees",
+            "5 people of 108 trials each",
+            f"the planted favourite degree is found in {(found.argmax(1) == favourites).sum()} of "
+            f"5; probabilities are off by {np.abs(found - task.priors).mean():.3f} on average",
+        ),
+        (
+            "The regression shows who follows the data's complexity",
+            "95% intervals exclude zero",
+            f"a planted dependence is found in {(slopes['lower'] > 0).sum()} of 5",
+        ),
+        (
+            "An ideal observer also prefers simple functions",
+            "for many problems (Figure 3)",
+            f"its mean degree is under 1.5 in {(k_data < 1.5).mean():.0%} of trials, and under 2.5 "
+            f"in {(k_data < 2.5).mean():.0%}; this depends on the x range, which is not printed",
+        ),
+    ]
+    return [Claim(*row, SIMULATED) for row in rows]
