@@ -106,7 +106,7 @@ def confusion(repeats=20):
         )
 
 
-def approximation(repeats=3):
+def approximation(repeats=1):
     """The default against 10× the particles, twice the nodes and twice the cells."""
     rows = []
     for command in "observers", "tracking", "conditioning":
@@ -133,7 +133,7 @@ def approximation(repeats=3):
     print("Shifts are in posterior SDs; ELPD is for one person.")
     print(pd.DataFrame(rows).groupby("command", sort=False).mean().round(2).to_string())
 
-    # Roughness: how far one run's predictions at the middle nodes are from their neighbours' mean.
+    # Roughness: how far predictions at one α are from the mean of those 2% either side.
     table = simulate("observers", 5, 0)
     design = averages.read_final_estimates(table, None, VALUE_RANGE, None).design
     alpha = 0.5 * np.exp([-0.02, 0, 0.02])

@@ -1,7 +1,7 @@
 """Fit one account to everyone's responses. All analyses of people come through here."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import arviz as az
@@ -89,7 +89,7 @@ def fit_account(
     sd = np.sqrt(trace["variance"].to_numpy())
     positions = [*_positions(population, cell, rng), np.log(sd)]
     names = [*(parameter.name for parameter in population.parameters), "noise"]
-    links = [*(parameter.from_scale for parameter in population.parameters), np.exp]
+    links: list[Callable] = [*(parameter.from_scale for parameter in population.parameters), np.exp]
     each, once = ("chain", "draw", "participant"), ("chain", "draw")
     posterior = xr.Dataset(coords={name: trace[name] for name in each}, attrs=trace.attrs)
     medians = population.medians(np.concatenate(drawn)).reshape(drawn.shape[:-1])
@@ -217,7 +217,7 @@ def _relative_efficiency(log_likelihood: xr.DataArray) -> float:
 
 def _alone(population: Population, sums: Sums, prior_draws: Array) -> dict[str, tuple]:
     """Each person without the others: the hierarchy's prior on parameters, and 1/σ² on noise."""
-    prior = np.ones(1)
+    prior: Array = np.ones(1)
     for along in population.axis_weights(prior_draws):
         prior = np.kron(prior, along.mean(axis=0))
     # Terms in n alone are left out: they cancel between accounts.

@@ -69,7 +69,8 @@ class Parameter:
     @property
     def nodes(self) -> Array:
         """(node,) the values at which predictions are needed."""
-        return self.from_scale(np.linspace(*self.to_scale([self.low, self.high]), self.n_nodes))
+        low, high = self.to_scale([self.low, self.high])
+        return self.from_scale(np.linspace(low, high, self.n_nodes))
 
     def cells(self, count: int) -> Array:
         """(cell,) the middles of equal cells, on the log or logit scale."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ LABELS = {
 }
 AVERAGING = tuple(LABELS)[:-1]
 MAX_RESPONSES = 500_000
-FILTER = {"method": "optimal", "runs": 2, "common_random_numbers": True, "draws": 0}
+FILTER: dict[str, Any] = {"method": "optimal", "runs": 2, "common_random_numbers": True, "draws": 0}
 """Two runs are the fewest that show their own Monte Carlo error."""
 
 
@@ -53,12 +54,13 @@ class Design:
         Returns (response, ...).
         """
         lengths = np.array([len(values) for values in self.sequences])
-        found = {}
+        found: dict[int, Array] = {}
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             for which in np.array_split(alike, min(alike.size, 1 + alike.size * length // 20_000)):
-                batch = predict(np.array([self.sequences[i] for i in which]), which)
-                found |= {i: rows[self.asked[i]] for i, rows in zip(which, batch, strict=True)}
+                numbers: list[int] = which.tolist()
+                batch = predict(np.array([self.sequences[i] for i in numbers]), which)
+                found |= {i: rows[self.asked[i]] for i, rows in zip(numbers, batch, strict=True)}
         return np.concatenate([found[i] for i in range(len(lengths))])
 
 

@@ -56,6 +56,7 @@ def plot_against(x: pd.Series, y: pd.Series, ax: Axes | None = None) -> Axes:
     """A scatter plot, with the line on which the two are equal."""
     ax = axes(ax)
     ax.plot(x, y, ".", color=BLUE, alpha=min(0.8, 12 / np.sqrt(len(x))), markeredgewidth=0)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.axline((x.mean(), x.mean()), slope=1, color=GREY, linestyle="--", linewidth=0.8)
     return ax
 

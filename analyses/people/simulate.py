@@ -136,7 +136,7 @@ def _simulate_averages(
         truth["noise"] = noise * np.exp(rng.normal(0, 0.25))
         errors = rng.normal(0, truth["noise"], (sequences, asked.size))
         for trial in range(1, asked.size):
-            errors[:, trial] += persistence * errors[:, trial - 1]
+            errors[:, trial] += (persistence or 0) * errors[:, trial - 1]
         estimates = np.full((sequences, trials), np.nan)
         estimates[:, asked] = predicted.reshape(errors.shape) + errors
         columns = {

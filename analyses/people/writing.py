@@ -175,6 +175,7 @@ def sections(result: "PeopleResult", methods: str) -> list[Section]:
     worst = result.population.groupby(["account", "quantity"], as_index=False).agg(
         r_hat=("r_hat", "max"), ess=("ess_bulk", "min")
     )
+    worst["r_hat"] = worst["r_hat"].map("{:.3f}".format)
     settings = result.settings
     compared = [
         "How well each account predicts a person who was left out, with that person's own "
