@@ -1,8 +1,8 @@
 """Recovery, confusion, approximation cost and timing for the fits to people.
 
-    python benchmarks/people.py recovery|confusion|approximation|timing [REPEATS]
+    python benchmarks/people.py recovery|confusion|approximation|late|timing [REPEATS]
 
-Everything but the two real files in `timing` is simulated.
+Everything but the two real files, in `late` and `timing`, is simulated.
 """
 
 import sys
@@ -113,7 +113,7 @@ def approximation(repeats=1):
         only = {} if command == "conditioning" else {"accounts": ["latent_causes"]}
         account = {} if command == "conditioning" else {"account": "latent_causes"}
         for seed in range(repeats):
-            table = simulate(command, 10, seed, **account)
+            table = simulate(command, 10 if account else 4, seed, **account)
             usual = fit(command, table, seed=seed, **only)
             with finer_grids():
                 particles = 10 * usual.settings["particles"]
@@ -165,6 +165,14 @@ def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
 
 
+def late():
+    """The real running averages, without the first five estimates of each sequence."""
+    file, columns = REAL["tracking"]
+    table = pd.read_csv(SHARED / file)
+    table.loc[table["observation"] <= 5, "response"] = np.nan
+    print(people.fit_tracking(table, columns=columns).comparison.to_string())
+
+
 def timing():
     """Whole commands, with empty compile caches."""
     with tempfile.TemporaryDirectory() as folder:
@@ -188,5 +196,5 @@ def timing():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recovery, confusion, approximation, timing)}
+    parts = {part.__name__: part for part in (recovery, confusion, approximation, late, timing)}
     parts[sys.argv[1]](*map(int, sys.argv[2:]))

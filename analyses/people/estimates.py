@@ -61,7 +61,7 @@ def read_running_estimates(source: Source, value_range: tuple | None, columns: N
         _require_constant(table, "final", "")
     found = _arrange(table, _settle_range(table, value_range))
     if missing := len(found.events) - len(found.answered):
-        found.notes.append(f"{missing:,} values have no estimate. They still count as seen.")
+        found.notes.append(f"Values with no estimate: {missing:,}. They still count as seen.")
     return found
 
 

@@ -51,7 +51,7 @@ def add_recency(
     included = events.loc[rows, "participant"].unique().to_numpy(dtype=str)
     if absent := posterior.sizes["participant"] - included.size:
         data.notes.append(
-            f"{absent} people have no weights: their sequences are under {lags} long."
+            f"People with no estimate after {lags} values, and so no weights: {absent}."
         )
     names = {"coefficient": "weight", "mean": "weight_population", "spread": "weight_spread"}
     weights = drawn.isel(term=slice(lags)).rename(names | {"term": "lag"})

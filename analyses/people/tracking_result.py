@@ -62,7 +62,7 @@ class TrackingResult(PeopleResult):
             else f"Final estimates rise by {writing.interval(slope)} for each unit of the last "
             "running estimate; 1 would be a faithful report of it."
         )
-        mixing = writing.convergence(self.weights, "the weights")
+        mixing = writing.convergence(self.weights.assign(account="the weights"))
         return [self._recency(), first, final, *others, *mixing]
 
     def _recency(self) -> str:

@@ -71,7 +71,7 @@ def read_trials(source: Source, cues: Sequence[str] | None, columns: Names) -> T
     table.notes.append(f"Features: {', '.join(features.columns)}.")
     for name, count in frame[["response", "outcome", *cues]].isna().sum().items():
         if count:
-            table.notes.append(f"{count:,} trials have no {name}. The rest of each is still used.")
+            table.notes.append(f"Trials with no {name}: {count:,}. The rest of each is used.")
 
     # A cue that a person never meets is no part of their world.
     met = features.eq(1).groupby(frame["person"]).transform("any").assign(outcome=True)

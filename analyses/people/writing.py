@@ -41,11 +41,13 @@ def findings(result: "PeopleResult") -> list[str]:
     ]
 
 
-def convergence(summary: pd.DataFrame, what: str) -> list[str]:
-    """A warning if the chains behind a summary have not mixed."""
-    r_hat, ess = summary["r_hat"].max(), summary["ess_bulk"].min()
-    if r_hat <= MAX_R_HAT and ess >= MIN_ESS:
+def convergence(summary: pd.DataFrame) -> list[str]:
+    """A warning if the chains behind any ``account`` of a summary have not mixed."""
+    poor = summary[(summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)]
+    if poor.empty:
         return []
+    r_hat, ess = poor["r_hat"].max(), poor["ess_bulk"].min()
+    what = _listed(poor["account"].drop_duplicates(), LABELS)
     return [
         f"The chains for {what} have not mixed well (R-hat up to {r_hat:.2f}, effective sample "
         f"size down to {ess:.0f}). Run again with more draws."
@@ -93,7 +95,7 @@ def _parameters(result: "PeopleResult", account: str) -> list[str]:
     ):
         weak = checks[checks[column] < IDENTIFIED]
         if len(weak):
-            amounts = ", ".join(f"{amount:.2f}" for amount in weak[column])
+            amounts = ", ".join(f"{amount:z.2f}" for amount in weak[column])
             found.append(
                 f"The data do not identify {_listed(weak['quantity'], plots.NAMES, 'or')} "
                 f"{problem} (prior-to-posterior contraction {amounts}; 1 is complete)."
@@ -108,9 +110,7 @@ def _parameters(result: "PeopleResult", account: str) -> list[str]:
 
 
 def _warnings(result: "PeopleResult", featured: list[str]) -> list[str]:
-    found = []
-    for account, rows in result.population.groupby("account", sort=False):
-        found += convergence(rows, LABELS[str(account)])
+    found = convergence(result.population)
     unsound = result.comparison.loc[result.comparison["high_pareto_k"] > 0, "account"]
     if len(unsound):
         found.append(
