@@ -18,6 +18,8 @@ COMMANDS = {
     "tracking": ("people.tracking_command", "analyse trial-by-trial estimates of an average"),
     "conditioning": ("people.conditioning_command", "fit latent causes to conditioning data"),
     "bf": ("sparsity.bf_command", "compute a JZS Bayes factor from t and n"),
+    "power": ("power.command", "plan a study before any data are collected"),
+    "calibrate": ("calibration.command", "check the samplers on data simulated from their priors"),
     "replicate": ("replicate.command", "print both papers' claims beside our figures"),
 }
 
@@ -41,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             check_folder(args.out, args.command)
         module.run(args)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 141
     except (InputError, OSError) as error:
         print(f"priorlens: {error}", file=sys.stderr)
         return 2

@@ -1,10 +1,7 @@
 """Command-line options that several commands share. Nothing heavy is imported here."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from priorlens.analyses.result import Result
+from typing import Any
 
 
 def add_input(parser: argparse.ArgumentParser, name: str, columns: str) -> None:
@@ -42,6 +39,13 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add_seed(parser)
 
 
+def add_workflow(parser: argparse.ArgumentParser) -> None:
+    """Add ``--thorough``, for the parts of the workflow that refit."""
+    parser.add_argument(
+        "--thorough", action="store_true", help="add prior sensitivity and leave-one-out figures"
+    )
+
+
 def seed(text: str) -> int:
     """A whole number that NumPy accepts and netCDF can store."""
     if not 0 <= int(text) < 2**63:
@@ -51,10 +55,15 @@ def seed(text: str) -> int:
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
     """The options to pass on to the command's Python function."""
-    return {name: value for name, value in vars(args).items() if name not in ("command", "out")}
+    ours = ("command", "out", "thorough")
+    return {name: value for name, value in vars(args).items() if name not in ours}
 
 
-def finish(result: "Result", out: str) -> None:
-    """Save a result and print its findings."""
+def finish(result: Any, out: str, thorough: bool = False) -> None:
+    """Save a `Result` and print its findings."""
+    if thorough:
+        result.sensitivity()
+        for unit in result.loo_units:
+            result.loo(unit)
     result.save(out)
     print(f"{result}\nWrote {out}/report.html")

@@ -14,6 +14,8 @@ import pandas as pd
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from priorlens.inference.verdict import Verdict
+
 MAX_TABLE_ROWS = 200
 
 
@@ -46,6 +48,7 @@ class Report:
     notes : sequence of str
         What happened to the input.
     footer : str
+    verdict : Verdict, optional
     """
 
     title: str
@@ -53,6 +56,7 @@ class Report:
     sections: Sequence[Section] = ()
     notes: Sequence[str] = ()
     footer: str = ""
+    verdict: "Verdict | None" = None
 
     def fragment(self) -> str:
         """The findings and notes alone, for a notebook."""

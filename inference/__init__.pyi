@@ -1,3 +1,7 @@
+from .bayes_factors import effect_posterior as effect_posterior
+from .bayes_factors import log_bayes_factor as log_bayes_factor
+from .bayes_factors import t_from_data as t_from_data
+from .bayes_factors import t_from_summary as t_from_summary
 from .carlin_chib import CarlinChib as CarlinChib
 from .carlin_chib import compare_models as compare_models
 from .carlin_chib import fit_pseudo_prior as fit_pseudo_prior
@@ -6,5 +10,9 @@ from .degree_steps import CollapsedStep as CollapsedStep
 from .degree_steps import PolynomialCarlinChib as PolynomialCarlinChib
 from .degrees import sample_degrees as sample_degrees
 from .gibbs import Sampling as Sampling
+from .nuts import sample_nuts as sample_nuts
 from .particle_filter import filter_causes as filter_causes
+from .sequential import StoppingRule as StoppingRule
+from .sequential import running_t as running_t
 from .summary import summarise as summarise
+from .verdict import diagnose as diagnose

@@ -116,10 +116,10 @@ def draw_coefficients(
     """
     rng = np.random.default_rng(seed)
     k = posterior["k"].isel(trial=trials)
-    log_weights = regressions.log_evidence[trials, k.to_numpy()]
-    if "signal_weights" in posterior:
-        log_weights += np.log(posterior["signal_weights"].to_numpy())[:, :, None]
-    index = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=-1)
+    weights = (
+        posterior["signal_weights"].to_numpy()[:, :, None] if "signal_weights" in posterior else 1
+    )
+    index = regressions.draw_class(trials, k.to_numpy(), np.asarray(weights), rng)
     beta, variance = regressions.draw(trials, k.to_numpy(), index, rng)
     return xr.Dataset(
         {

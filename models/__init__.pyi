@@ -16,5 +16,9 @@ from .polynomial import carlin_chib_model as carlin_chib_model
 from .polynomial import collapsed_model as collapsed_model
 from .polynomial import polynomial_model as polynomial_model
 from .regions import ConsequentialRegions as ConsequentialRegions
+from .sparsity import contrast_model as contrast_model
+from .sparsity import domain_model as domain_model
+from .sparsity import pooled_model as pooled_model
+from .sparsity import two_conditions_model as two_conditions_model
 from .switching import PseudoPrior as PseudoPrior
 from .switching import switching_model as switching_model

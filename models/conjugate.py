@@ -94,12 +94,12 @@ class NormalInverseGamma:
         """
         # With t the tilted term's mean in SDs, its square in SDs is noncentral χ²: on 3 degrees
         # of freedom with weight 1, or on 5, and with σ²'s shape one higher, with weight E[t²].
-        pull = np.einsum("...c,...c,...c->...", tilted, self.mean**2, self.precision)
+        pull = (tilted * self.mean**2 * self.precision).sum(axis=-1)
         heavier = rng.random(pull.shape) * (1 + pull * self.shape / self.rate) > 1
         variance = self.rate / rng.standard_gamma(self.shape + heavier)
         sd = np.sqrt(variance[..., None] / self.precision)
         beta = self.mean + sd * rng.standard_normal(sd.shape)
-        t = self.mean[tilted] / sd[tilted]
+        t = (self.mean / sd)[tilted]
         size = np.sqrt(rng.noncentral_chisquare(3 + 2 * heavier[tilted.any(axis=-1)], t**2))
         beta[tilted] = sd[tilted] * np.where(rng.logistic(size=t.shape) < 2 * size * t, size, -size)
         return beta, variance
@@ -184,6 +184,27 @@ class Regressions:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw β (..., term) and σ² (...) from the posterior given the candidate and class."""
         return self.posterior(trial, k, signal).draw(rng, self.tilted(k, signal))
+
+    def draw_class(
+        self, trial: np.ndarray, k: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw the signal class given the candidate and the classes' (..., signal) weights."""
+        log_weights = self.log_evidence[trial, k] + np.log(weights)
+        return (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=-1)
+
+    def simulate(
+        self, k: np.ndarray, beta: np.ndarray, variance: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """New observations from equation 2, given every trial's parameters; (observation,)."""
+        design, k_of = self.design, k[self.design.trial]
+        fitted = np.einsum("oc,oc->o", design.basis, (beta * design.included[k])[design.trial])
+        sd = np.sqrt(variance)[design.trial] * design.error[k_of, np.arange(len(k_of))]
+        values = self.priors.centre * design.basis[:, 0] + self.priors.scale * rng.normal(
+            fitted, sd
+        )
+        return (
+            values if design.wiggle is None else values + (k_of == design.n_degrees) * design.wiggle
+        )
 
     @cached_property
     def log_evidence(self) -> np.ndarray:

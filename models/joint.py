@@ -4,6 +4,9 @@ The paper regresses one posterior mean on another. Here the response's degree is
 outcome of the stimulus's degree, noise and size, and both degrees are summed out:
 
     p(response | dots) = Σ P(k_data | dots) Σ P(k | k_data, noise, N) p(response | k)
+
+With a small chance, the *lapse*, the degree comes from a *habit* that ignores the dots. Without
+it, a line drawn through cubic dots could be explained only by doubting that they were cubic.
 """
 
 from collections.abc import Sequence
@@ -15,7 +18,9 @@ import pytensor.tensor as pt
 import xarray as xr
 from scipy.special import expit
 
-EFFECT_SD, SPREAD_SD, CUTPOINT_SD = 5.0, 1.0, 5.0
+# In logits. Wider priors let the link become a step, whose posterior has several modes.
+EFFECT_SD, SPREAD_SD, CUTPOINT_SD = 2.0, 0.5, 3.0
+LAPSE = (1, 9)  # a Beta prior with mean 0.1
 
 NEGLIGIBLE = 1e-3
 """Values of k_data less probable than this are left out of the sum."""
@@ -65,7 +70,7 @@ def joint_model(data: JointData) -> pm.Model:
 
     ``effect`` (slope) holds the population's coefficients in logits, ``spread`` (predictor) the
     SDs between people, ``own_effect`` (predictor, participant) each person's coefficients, and
-    ``cutpoints`` (cut) the boundaries between degrees.
+    ``cutpoints`` (cut) the boundaries between degrees. ``lapse`` and ``habit`` (degree) are shared.
     """
     trial, chance, x = data.cases()
     evidence = data.response_evidence / data.response_evidence.max(axis=1, keepdims=True)
@@ -74,6 +79,7 @@ def joint_model(data: JointData) -> pm.Model:
         "participant": list(data.participant_names),
         "predictor": ["intercept", *data.slopes],
         "slope": data.slopes,
+        "degree": np.arange(n_cuts + 1),
         "cut": np.arange(n_cuts),
     }
     with pm.Model(coords=coords) as model:
@@ -100,7 +106,11 @@ def joint_model(data: JointData) -> pm.Model:
         barriers = pt.exp(-cutpoints)
         by_case = sum(drops[c] / (1 + odds * barriers[c]) for c in range(n_cuts))
         top = pm.Data("top", evidence[:, -1] + 1e-12)  # keeps rounding from making a sum negative
-        pm.Potential("evidence", pt.log(top[pm.Data("trial_of", trial)].inc(by_case)).sum())
+        heeding = top[pm.Data("trial_of", trial)].inc(by_case)
+        lapse = pm.Beta("lapse", *LAPSE)
+        habit = pm.Dirichlet("habit", np.ones(n_cuts + 1), dims="degree")
+        lapsing = pm.Data("evidence_of", evidence) @ habit
+        pm.Potential("evidence", pt.log((1 - lapse) * heeding + lapse * lapsing).sum())
     return model
 
 
@@ -117,4 +127,4 @@ def degrees_per_unit(data: JointData, posterior: xr.Dataset) -> xr.DataArray:
         eta = np.einsum("pc,pc->c", own[draw].take(who, axis=1), x)
         expected = expit(eta - cutpoints[draw][:, None]).sum(axis=0)
         slopes.data[draw] = np.einsum("pc,c->p", projection[1:], expected)
-    return slopes
+    return slopes * (1 - posterior["lapse"])

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the lowest and highest possible values",
     )
     options.add_out(parser)
+    options.add_workflow(parser)
     options.add_seed(parser)
 
     # An option that is not given is left to `fit_causes`, which holds the defaults.
@@ -48,4 +49,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.causes.fit import fit_causes
 
-    options.finish(fit_causes(**options.given(args)), args.out)
+    options.finish(fit_causes(**options.given(args)), args.out, args.thorough)

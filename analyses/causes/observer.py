@@ -30,21 +30,22 @@ def run_observer(
     """Filter one sequence for each participant in `observed`, with `filter_causes`."""
     options = {name: settings[name] for name in FILTER_SETTINGS}
     return filter_causes(
-        sequences, _likelihood(observed, settings), seed=seed, **options, **outputs
+        sequences, build_likelihood(observed, settings), seed=seed, **options, **outputs
     )
 
 
-def _likelihood(observed: xr.Dataset, settings: Mapping[str, Any]) -> Likelihood:
+def build_likelihood(observed: xr.Dataset, settings: Mapping[str, Any]) -> Likelihood:
+    """The settings' likelihood. Their optional ``stretch`` multiplies its scale."""
     low, high = settings["value_range"]
     trained = observed["training_range"] > 0
-    scale = settings["scale"]
+    scale, stretch = settings["scale"], settings.get("stretch", 1)
     if settings["likelihood"] == "regions":
         if scale is None:
             scale = observed["training_range"].where(trained, high - low).to_numpy()
         options = {name: settings[name] for name in ("shape", "resolution", "form")}
-        return ConsequentialRegions((low, high), scale, **options)
+        return ConsequentialRegions((low, high), stretch * scale, **options)
     if settings["likelihood"] == "gaussian":
         if scale is None:
             scale = observed["training_sd"].where(trained, (high - low) / 4).to_numpy()
-        return Gaussian(expected_value(observed, (low, high)), scale)
+        return Gaussian(expected_value(observed, (low, high)), stretch * scale)
     raise InputError(f"likelihood must be regions or gaussian, not {settings['likelihood']!r}.")

@@ -23,13 +23,8 @@ WEIGHTS = {"log1p": "log(1 + n)", "log": "log n", "count": "n", "equal": "1"}
 
 
 def sections(result: CausesResult) -> list[Section]:
-    """Predictions, example sequences, diagnostics and methods."""
-    return [
-        _predictions(result),
-        _examples(result),
-        Section("Diagnostics", [_diagnostics(result)]),
-        Section("Methods", [_methods(result)]),
-    ]
+    """Predictions and example sequences."""
+    return [_predictions(result), _examples(result)]
 
 
 def _predictions(result: CausesResult) -> Section:
@@ -76,7 +71,8 @@ def _examples(result: CausesResult) -> Section:
     )
 
 
-def _diagnostics(result: CausesResult) -> str:
+def diagnostics(result: CausesResult) -> str:
+    """What the Monte Carlo error is, and is not."""
     settings, errors = result.settings, result.predictions["bias_mcse"]
     if settings["method"] == "exact":
         return "Every partition was enumerated, so the predictions have no Monte Carlo error."
@@ -96,7 +92,8 @@ def _diagnostics(result: CausesResult) -> str:
     )
 
 
-def _methods(result: CausesResult) -> str:
+def methods(result: CausesResult) -> str:
+    """A paragraph for a paper."""
     s = result.settings
     prior = f"α = {', '.join(f'{alpha:g}' for alpha in s['alpha'])}"
     if s["stickiness"]:

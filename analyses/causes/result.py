@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from priorlens.analyses.causes import workflow
 from priorlens.analyses.causes.observer import run_observer
 from priorlens.analyses.causes.sequences import split_sequences
 from priorlens.analyses.report import Report
-from priorlens.analyses.result import Result
+from priorlens.analyses.workflow import Fit
 from priorlens.inference.summary import summarise
 from priorlens.models.errors import InputError
 
@@ -23,7 +24,7 @@ MAX_CONDITIONS = 4  # in findings and figures; the tables have them all
 MAX_PLOTTED_EVENTS = 200
 
 
-class CausesResult(Result):
+class CausesResult(Fit):
     """Predicted estimates of each participant's average.
 
     `data` has the groups ``runs``, ``predictions`` and ``posterior`` of `filter_causes`, by
@@ -31,6 +32,8 @@ class CausesResult(Result):
     """
 
     analysis = "causes"
+
+    _checks, _replicates, _variations = workflow.checks, workflow.replicates, workflow.variations
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -118,10 +121,12 @@ class CausesResult(Result):
         return lines
 
     def report(self) -> Report:
-        from priorlens.analyses.causes.report import sections
+        from priorlens.analyses.causes import report
 
         title = "Latent causes and the estimate of an average"
-        return Report(title, self.findings(), sections(self), self.notes, self.provenance())
+        return self._report(
+            title, report.sections(self), [report.diagnostics(self)], report.methods(self)
+        )
 
     def sequence(self, participant: str) -> np.ndarray:
         """(trial,) one participant's test values."""

@@ -8,6 +8,7 @@ from priorlens.analyses import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_input(parser, "responses", "participant, trial, x, y")
     options.add_out(parser)
+    options.add_workflow(parser)
     options.add_sampling(parser)
 
     # An option that is not given is left to `fit_simplicity`, which holds the defaults.
@@ -32,4 +33,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.simplicity.fit import fit_simplicity
 
-    options.finish(fit_simplicity(**options.given(args)), args.out)
+    options.finish(fit_simplicity(**options.given(args)), args.out, args.thorough)

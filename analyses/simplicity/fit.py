@@ -17,6 +17,7 @@ from priorlens.analyses.simplicity.two_stage import (
     stimulus_covariates,
 )
 from priorlens.analyses.tables import Names, Source
+from priorlens.inference.degree_loo import candidate_evidence
 from priorlens.inference.degrees import Method, sample_degrees
 from priorlens.inference.gibbs import Sampling
 from priorlens.models.conjugate import Regressions
@@ -170,6 +171,8 @@ def _relate_to_stimuli(
     data["trials"]["noise_variance"] = xr.DataArray(noise, dims="trial")
 
     k_data, k_response = p_data @ degrees, p_response @ degrees
+    # A response that tracks the dots has no degree to explain.
+    k_response[data["trials"]["p_candidate"][:, len(degrees) :].sum("candidate") > 0.5] = np.nan
     printed = pd.DataFrame({"k_data": k_data, "noise": noise, "N": study.dots.counts})
     regression = regress_degrees(study, k_response, printed, 3, sampling.seed)
     data["regression"] = regression.drop_vars("average")
@@ -198,8 +201,8 @@ def _fit_joint(data: Any, study: Study, regressions: Regressions, sampling: Samp
         draws=sampling.draws // 2,  # NUTS draws are worth more than Gibbs draws, and cost more
         tune=300,
         chains=sampling.chains,
-        target_accept=0.9,
-        var_names=["effect", "spread", "own_effect", "cutpoints"],
+        target_accept=0.85,
+        var_names=["effect", "spread", "own_effect", "cutpoints", "lapse", "habit"],
     )
     posterior = trace["posterior"].to_dataset()
     return posterior.assign(
@@ -212,10 +215,8 @@ def _degree_evidence(
     posterior: xr.Dataset, regressions: Regressions, who: np.ndarray
 ) -> np.ndarray:
     """p(response | degree), at the first fit's mean signal weights and chances of tracking."""
-    log_evidence = regressions.log_evidence
-    relative = np.exp(log_evidence - log_evidence.max(axis=(1, 2), keepdims=True))
     means = posterior.drop_vars("k").mean(["chain", "draw"])
-    evidence = (relative * np.asarray(means.get("signal_weights", 1))).sum(axis=2)
+    evidence = candidate_evidence(regressions, means)
     if "tracking_prior" not in posterior:
         return evidence
     chance = means["tracking_prior"].to_numpy()[who, None]

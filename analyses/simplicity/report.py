@@ -11,7 +11,6 @@ from priorlens.analyses.simplicity import plots
 from priorlens.analyses.simplicity.findings import NOISES, closest_rules
 from priorlens.analyses.simplicity.result import SHAPES
 from priorlens.analyses.style import panels, plain
-from priorlens.inference.summary import summarise
 
 if TYPE_CHECKING:
     from priorlens.analyses.simplicity.result import SimplicityResult
@@ -33,7 +32,7 @@ def sections(result: "SimplicityResult") -> list[Section]:
         )
         table = result.contrasts[["level", "measure", "mean", "lower", "upper", "p_above_zero"]]
         parts.append(Section(f"Contrasts by {result.settings['by']}", [text, table]))
-    return [*parts, _diagnostics(result), Section("Methods", [_methods(result)])]
+    return parts
 
 
 def _priors(result: "SimplicityResult") -> Section:
@@ -107,7 +106,9 @@ def _regressions(result: "SimplicityResult") -> Section:
     parts: list[str | Figure | pd.DataFrame] = [
         "What raises a response's degree, on average over these participants. The joint model "
         "carries the uncertainty in both degrees; the two-stage model, like the paper, regresses "
-        "one posterior mean on another. Both take noise from the ideal observer, on a log scale.",
+        "one posterior mean on another. Both take noise from the ideal observer, on a log scale."
+        + " The regressions leave out responses that track the dots."
+        * result.settings["tracking"],
         figure,
     ]
     missing = result.regression.groupby("participant")["mean"].count().eq(0).sum()
@@ -146,31 +147,19 @@ def _extrapolation(result: "SimplicityResult") -> Section:
     return Section("Beyond the dots", [text, ordered.reset_index()])
 
 
-def _diagnostics(result: "SimplicityResult") -> Section:
-    summaries = {"degree_prior": result.degree_priors}
-    for group, name in (("posterior", "population_prior"), ("joint", "degrees_per_unit")):
-        if group in result.data and name in result.data[group]:
-            summaries[name] = summarise(result.data[group][name])
-    table = pd.DataFrame(
-        {
-            "variable": name,
-            "highest R-hat": f"{summary['r_hat'].max():.3f}",
-            "median bulk ESS": summary["ess_bulk"].median(),
-            "lowest bulk ESS": summary["ess_bulk"].min(),
-            "lowest tail ESS": summary["ess_tail"].min(),
-        }
-        for name, summary in summaries.items()
-    )
+def diagnostics(result: "SimplicityResult") -> list[str]:
+    """What the verdict's table leaves out."""
     trials = result.trials
     text = (
         f"A trial's degree switched at {trials['switch_rate'].mean():.1%} of draws. Its "
         "probabilities are Rao-Blackwellised, with a Monte Carlo error of "
         f"{trials['mcse'].median():.2g} at the median and {trials['mcse'].max():.2g} at most."
     )
-    return Section("Diagnostics", [text, table])
+    return [text]
 
 
-def _methods(result: "SimplicityResult") -> str:
+def methods(result: "SimplicityResult") -> str:
+    """A paragraph for a paper."""
     s = result.settings
     people = (
         "were partially pooled under a population Dirichlet distribution"

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from priorlens.analyses.report import Report
-from priorlens.analyses.result import Result
+from priorlens.analyses.simplicity import workflow
+from priorlens.analyses.workflow import Fit
 from priorlens.inference.summary import summarise
 from priorlens.models.basis import legendre_terms
 from priorlens.models.conjugate import Regressions
@@ -18,11 +20,14 @@ from priorlens.models.default_priors import build_regressions
 from priorlens.models.errors import InputError
 from priorlens.models.noise import DRAWING_TERMS, DrawingError
 
+if TYPE_CHECKING:
+    from priorlens.models.polynomial import Hierarchy
+
 SHAPES = ("constant", "linear", "quadratic", "cubic", "complex", "tracking")
 INTERVAL_COLUMNS = ["mean", "lower", "upper"]
 
 
-class SimplicityResult(Result):
+class SimplicityResult(Fit):
     """People's priors over degrees, and each response's shape.
 
     ``data["posterior"]`` holds ``degree_prior`` (participant, degree) and ``k`` (trial) for
@@ -30,6 +35,10 @@ class SimplicityResult(Result):
     """
 
     analysis = "simplicity"
+    loo_units = ("trial", "participant")
+
+    _checks, _replicates, _variations = workflow.checks, workflow.replicates, workflow.variations
+    _log_likelihood = workflow.log_likelihood
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -156,11 +165,10 @@ class SimplicityResult(Result):
 
     def report(self) -> Report:
         """See `Result`."""
-        from priorlens.analyses.simplicity.report import sections
+        from priorlens.analyses.simplicity import report
 
-        return Report(
-            "Simplicity bias", self.findings(), sections(self), self.notes, self.provenance()
-        )
+        parts = report.sections(self), report.diagnostics(self), report.methods(self)
+        return self._report("Simplicity bias", *parts)
 
     def points(self, which: str = "responses") -> Curves:
         """The ``"responses"`` or the ``"dots"``, as they were analysed."""
@@ -168,8 +176,25 @@ class SimplicityResult(Result):
 
     @cached_property
     def regressions(self) -> Regressions:
-        """The closed forms behind the fit, from which `polynomial_model` can be built."""
-        settings = self.settings
+        """The closed forms behind the fit. With `hierarchy` they rebuild its PyMC models."""
+        return self.regressions_under(self.settings)
+
+    @cached_property
+    def who(self) -> np.ndarray:
+        """Each trial's participant, as a row of `participants`."""
+        return pd.factorize(self.data["trials"]["participant_id"].to_numpy())[0]
+
+    @property
+    def hierarchy(self) -> "Hierarchy":
+        """Whose trials are whose, and how they were pooled."""
+        from priorlens.models.polynomial import Hierarchy
+
+        names = list(self.data["posterior"]["participant"].to_numpy())
+        group = np.zeros(len(names), dtype=int) if self.settings["pooling"] == "partial" else None
+        return Hierarchy(self.who, names, self.settings["concentration"], group)
+
+    def regressions_under(self, settings: dict[str, Any]) -> Regressions:
+        """The closed forms of the same data under other `settings`."""
         return build_regressions(
             self.points(),
             settings["max_degree"],

@@ -51,6 +51,8 @@ def regress_degrees(
 ) -> xr.Dataset:
     """Each person's regression on the predictors and their products of up to `order` factors.
 
+    Trials whose `k_response` is NaN are left out.
+
     Returns
     -------
     xarray.Dataset
@@ -65,6 +67,7 @@ def regress_degrees(
     figures = np.full((3, len(study.names), len(terms)), np.nan)
     total = np.zeros((4000, len(terms)))
     for person, rows in study.trials.groupby(study.who).indices.items():
+        rows = rows[np.isfinite(k_response[rows])]
         posterior = regress(x[rows], k_response[rows])
         if posterior is not None:
             figures[:, person] = posterior.location, *map(posterior.quantile, TAILS)

@@ -44,9 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sequential", action="store_true", help="follow the paper's stopping rule down the rows")
     options.add_sampling(parser)
     options.add_out(parser)
+    options.add_workflow(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.sparsity.fit import fit_sparsity
 
-    options.finish(fit_sparsity(**options.given(args)), args.out)
+    options.finish(fit_sparsity(**options.given(args)), args.out, args.thorough)

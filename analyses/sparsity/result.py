@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from priorlens.analyses.report import Report
-from priorlens.analyses.result import Result
-from priorlens.analyses.sparsity import classical, plots, writing
+from priorlens.analyses.sparsity import classical, plots, workflow, writing
 from priorlens.analyses.sparsity.contrasts import build_contrasts, code, difference_of
 from priorlens.analyses.sparsity.estimates import ALL, constant_cells
+from priorlens.analyses.workflow import Fit
 from priorlens.inference.bayes_factors import TStatistic, effect_posterior, t_from_summary
 from priorlens.inference.sequential import StoppingRule, running_t
 from priorlens.inference.summary import summarise
@@ -42,13 +42,17 @@ def _to_frame(node: xr.DataTree | xr.DataArray) -> pd.DataFrame:
     return frame
 
 
-class SparsityResult(Result):
+class SparsityResult(Fit):
     """Shin & Niv's analysis of one table. Differences are the second condition minus the first.
 
     `data` is an ArviZ tree for the comparison with unequal variances; `traces` has every model's.
     """
 
     analysis = "sparsity"
+    loo_units = ("participant",)
+
+    _checks, _replicates, _variations = workflow.checks, workflow.replicates, workflow.variations
+    _log_likelihood = workflow.log_likelihood
 
     @cached_property
     def participants(self) -> pd.DataFrame:
@@ -159,11 +163,20 @@ class SparsityResult(Result):
         return pd.DataFrame(rows.values(), index=pd.Index(rows, name="contrast")).reset_index()
 
     @cached_property
+    def summaries(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """ArviZ's summary of each (model, variable)."""
+        return {
+            (model, str(name)): summarise(draws)
+            for model, trace in self.traces.items()
+            for name, draws in trace["posterior"].data_vars.items()
+        }
+
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """Each model's divergences, and its worst R-hat and effective sample sizes."""
         rows = []
         for name, trace in self.traces.items():
-            table = pd.concat(map(summarise, trace["posterior"].data_vars.values()))
+            table = pd.concat(table for key, table in self.summaries.items() if key[0] == name)
             rows.append(
                 {
                     "model": name,
@@ -211,7 +224,8 @@ class SparsityResult(Result):
         return writing.findings(self)
 
     def report(self) -> Report:
-        return writing.report(self)
+        parts = writing.sections(self), writing.diagnostics(self), writing.methods(self)
+        return self._report("Sparsity bias", *parts)
 
     def plot_estimates(self, ax: "Axes | None" = None) -> "Axes":
         """Plot each experiment's conditions, as in the paper's Figure 4C."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from matplotlib.figure import Figure
 
-from priorlens.analyses.report import Report, Section
+from priorlens.analyses.report import Section
 from priorlens.analyses.sparsity.classical import SHUFFLES
 from priorlens.analyses.sparsity.contrasts import difference_of
 from priorlens.analyses.sparsity.estimates import ALL
@@ -17,7 +17,6 @@ from priorlens.inference.summary import summarise
 if TYPE_CHECKING:
     from priorlens.analyses.sparsity.result import SparsityResult
 
-MAX_R_HAT, MIN_ESS = 1.01, 400
 POSTERIOR = ["posterior_mean", "posterior_lower", "posterior_upper"]
 CLAIMS = {
     "domain": ("Sparsity × domain", "an interaction"),
@@ -52,29 +51,12 @@ def _variances(result: "SparsityResult") -> str:
     return "unequal variances" + (", Student-t errors" if result.settings["robust"] else "")
 
 
-def _warnings(result: "SparsityResult") -> list[str]:
-    table = result.diagnostics
-    poor = table["r_hat"] > MAX_R_HAT
-    poor |= table[["ess_bulk", "ess_tail"]].min(axis=1) < MIN_ESS
-    advice = {
-        "had divergences, so their posteriors may be wrong. Look for tiny groups, many tied "
-        "values or gross outliers; --robust handles outliers": table["divergences"] > 0,
-        "have not converged well. Use more draws": poor,
-    }
-    return [
-        f"Caution: these models ({', '.join(table['model'][failed])}) {text}."
-        for text, failed in advice.items()
-        if failed.any()
-    ]
-
-
 def findings(result: "SparsityResult") -> list[str]:
     """State the conclusions, each with its direction and its assumption about variances."""
     people, overall = result.participants, result.comparisons.iloc[-1]
     pooled = "pooled" in result.traces
     scope = f", partially pooled over {people['experiment'].nunique()} experiments" * pooled
     lines = [
-        *_warnings(result),
         f"The difference {difference_of(people['condition'])} in {_outcome(result)} is "
         f"{_interval(overall)}; {len(people):,} participants, {_variances(result)}{scope}. It is "
         f"positive with probability {_chance(overall['p_positive'])}. The standardised effect is "
@@ -188,7 +170,8 @@ def _evidence(result: "SparsityResult") -> Section:
     return Section("Bayes factors", parts)
 
 
-def _methods(result: "SparsityResult") -> str:
+def methods(result: "SparsityResult") -> str:
+    """Write a paragraph for a paper."""
     settings = result.settings
     likelihood = "Student-t" if settings["robust"] else "normal"
     pooling = (
@@ -207,8 +190,8 @@ def _methods(result: "SparsityResult") -> str:
     )
 
 
-def report(result: "SparsityResult") -> Report:
-    """Lay out the findings, figures and tables."""
+def sections(result: "SparsityResult") -> list[Section]:
+    """Lay out the figures and tables."""
     tables = result.tables()
     sections = [_comparison(result), _evidence(result)]
     if "biases" in tables:
@@ -233,15 +216,15 @@ def report(result: "SparsityResult") -> Report:
     sections.append(Section("Contrasts", parts))
     if "excluded" in tables:
         sections.append(Section("Excluded participants", [tables["excluded"]]))
+    return sections
+
+
+def diagnostics(result: "SparsityResult") -> list:
+    """Set PyMC's answers beside exact ones."""
     checked = result.contrasts.dropna(subset="quadrature_effect_size")
-    parts = [
-        f"The worst value in each model. R-hat should be under {MAX_R_HAT}, effective sample "
-        f"sizes over {MIN_ESS}, and divergences absent.",
-        result.diagnostics.assign(r_hat=result.diagnostics["r_hat"].map("{:.3f}".format)),
+    return [
         "The posterior mean of each standardised contrast from PyMC, and from the quadrature that "
         "gives its Bayes factor. They differ by Monte Carlo error, and by PyMC's proper priors on "
         "the other parameters, which matter only in very small samples.",
         checked[["contrast", "effect_size", "quadrature_effect_size"]],
     ]
-    sections += [Section("Diagnostics", parts), Section("Methods", [_methods(result)])]
-    return Report("Sparsity bias", result.findings(), sections, result.notes, result.provenance())

@@ -82,7 +82,7 @@ def test_one_run_reports_an_unknown_error():
 def test_awkward_sequences_give_a_finite_result_and_a_report(values):
     result = fit_causes(events(values), (0, 1e9))
     assert np.isfinite(result.predictions.drop(columns="participant")).all(axis=None)
-    assert result.report().html().count("data:image/png") == 3
+    assert result.report().html().count("data:image/png") == 4
 
 
 def test_a_missing_value_is_skipped_with_a_note():

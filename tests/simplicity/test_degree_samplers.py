@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp, softmax
 
 from priorlens.inference import summarise
+from priorlens.inference.degree_loo import log_likelihood
 from priorlens.inference.degree_prior import DegreePriorStep
 from priorlens.inference.degree_steps import CollapsedStep, PolynomialCarlinChib
 from priorlens.inference.degrees import draw_coefficients, sample_degrees
@@ -249,3 +250,36 @@ def test_an_interrupted_run_is_not_passed_off_as_whole(after):
     steps[1].step = interrupted
     with pytest.raises(KeyboardInterrupt):
         sample_steps(model, steps, Sampling(0, 30, 10, 2), keep=["k"], is_large=False)
+
+
+@pytest.mark.parametrize("kind", ["tracked clicks", "drawings"])
+def test_left_out_likelihoods_match_enumeration(kind):
+    regressions, who = small(kind), POOLED.participant
+    posterior = sample_degrees(regressions, POOLED, Sampling(0, draws=20))["posterior"].dataset
+    one = posterior.isel(chain=1, draw=7)
+    evidence = (np.exp(regressions.log_evidence) * np.asarray(one.get("signal_weights", 1))).sum(2)
+    alpha = (one["population_prior"] * one["population_concentration"]).to_numpy()[0]
+
+    def exact(trials):
+        ks = np.array(list(itertools.product(range(4), repeat=len(trials))))
+        fit = np.log(evidence[trials, ks]).sum(1)
+        return logsumexp(log_polya(np.eye(4)[ks].sum(1), alpha) + fit)
+
+    whole = exact([0, 1, 2])
+    for unit, expected in {"participant": whole, "trial": whole - exact([1, 2])}.items():
+        runs = [
+            log_likelihood(regressions, posterior, who, unit, concentration=1, seed=seed)[1, 7, 0]
+            for seed in range(60)
+        ]
+        assert abs(np.mean(runs) - expected) < 4 * stats.sem(runs) < 0.05
+
+
+def test_numpy_simulation_has_the_pymc_models_distribution():
+    regressions, rng = small("drawings"), np.random.default_rng(0)
+    k, beta, variance = np.arange(4, dtype="int8"), rng.normal(size=(4, 3)), rng.gamma(2, size=4)
+    given = pm.do(
+        polynomial_model(regressions, PEOPLE), {"k": k, "coefficients": beta, "variance": variance}
+    )
+    theirs = pm.draw(given["y"], 500, random_seed=0)
+    ours = np.array([regressions.simulate(k, beta, variance, rng) for _ in range(500)])
+    assert stats.ks_2samp(ours, theirs).pvalue.min() > 0.001 / ours.shape[1]

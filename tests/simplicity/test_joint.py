@@ -9,6 +9,7 @@ from priorlens.inference.nuts import sample_nuts
 from priorlens.models.joint import (
     CUTPOINT_SD,
     EFFECT_SD,
+    LAPSE,
     SPREAD_SD,
     JointData,
     degrees_per_unit,
@@ -25,15 +26,21 @@ def test_the_joint_posterior_matches_importance_sampling_from_the_prior():
     own = np.c_[np.zeros(n), effect][:, None] + spread[:, None] * rng.normal(size=(n, 2, 3))
     gaps = rng.exponential(CUTPOINT_SD, (n, 3)) * [-1, 0, 1]
     cuts = rng.normal(0, CUTPOINT_SD, (n, 1)) + gaps
+    lapse, habit = rng.beta(*LAPSE, n), rng.dirichlet(np.ones(4), n)
     k_data, weight = np.arange(4) - seen.mean(axis=0) @ np.arange(4), np.ones(n)
     for j, person in enumerate(who):
         b = own[:, person]
         eta = b[:, :1] + b[:, 1:2] * k_data + b[:, 2:] * data.covariates[j]
         chance = np.diff(expit(cuts[:, None] - eta[..., None]), prepend=0, append=1)
-        weight *= chance @ evidence[j] @ seen[j]
+        weight *= (1 - lapse) * (chance @ evidence[j] @ seen[j]) + lapse * (habit @ evidence[j])
     weight /= weight.mean()
     posterior = sample_nuts(joint_model(data), seed=1, draws=2000, target_accept=0.95)["posterior"]
-    for name, draws in {"effect": effect, "spread": spread, "cutpoints": cuts}.items():
+    for name, draws in {
+        "effect": effect,
+        "spread": spread,
+        "cutpoints": cuts,
+        "habit": habit,
+    }.items():
         mean = weight @ draws / n
         error = (weight[:, None] * (draws - mean)).std(axis=0) / np.sqrt(n)
         ours = summarise(posterior[name])

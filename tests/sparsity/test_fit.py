@@ -148,7 +148,7 @@ def test_the_command_on_a_minimal_file_with_awkward_labels(small, tmp_path, caps
     small.drop(columns="guess").replace(labels).to_csv(tmp_path / "in.csv", index=False)
     words = ["sparsity", str(tmp_path / "in.csv"), "--out", str(tmp_path / "out")]
     assert main([*words, "--conditions", "=y$_{", "<b>$x"]) == 0
-    assert "Caution" not in capsys.readouterr().out
+    assert "FAILED" not in capsys.readouterr().out
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
     (row,) = pd.read_csv(tmp_path / "out" / "comparisons.csv").itertuples()
     groups = small.groupby("condition")["estimate"]
@@ -161,7 +161,7 @@ def test_row_order_and_units_change_nothing(small):
     scaled = small.assign(estimate=small["estimate"] * 4, guess=small["guess"] * 4)
     second = fit_sparsity(scaled.sample(frac=1, random_state=0), value_range=(0, 2000), **QUICK)
     pd.testing.assert_frame_equal(first.comparisons, second.comparisons)
-    assert first.findings()[0].startswith("Caution")  # too few draws
+    assert not first.verdict.passed  # too few draws
 
 
 def test_each_exclusion_is_reported(small):

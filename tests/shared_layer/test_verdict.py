@@ -1,0 +1,117 @@
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+
+from priorlens.analyses import fit_causes, fit_simplicity, simulate_sequences
+from priorlens.inference import diagnose
+from priorlens.models import simulate_function_task
+
+
+@pytest.fixture(autouse=True)
+def no_compiling():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def trace(**draws):
+    variables = {
+        name: (("chain", "draw", f"{name}_dim")[: np.ndim(values)], values)
+        for name, values in draws.items()
+    }
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(variables)})
+
+
+def failures(verdict):
+    return {check.name for check in verdict.checks if not check.passed}
+
+
+def test_healthy_chains_pass_and_faulty_ones_are_named():
+    rng = np.random.default_rng(0)
+
+    def chains(memory, *shape):
+        return lfilter([1], [1, -memory], rng.normal(size=(4, 1000, *shape)), axis=1)
+
+    healthy = [diagnose(trace(a=chains(0.4), b=chains(0.5, 5))).passed for _ in range(100)]
+    assert np.mean(healthy) >= 0.95
+    assert "R-hat" in failures(diagnose(trace(a=chains(0) + np.arange(4)[:, None])))
+    assert "Bulk ESS" in failures(diagnose(trace(a=chains(0.97))))
+    assert failures(diagnose(trace(a=np.tile(chains(0)[0], (4, 1))))) == {"Distinct chains"}
+    assert not diagnose(trace(a=chains(0)[:1])).passed
+    assert not diagnose(trace(a=np.ones((4, 1000)))).passed
+
+
+def test_a_divergent_funnel():
+    with pm.Model():
+        pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 3)), shape=5)
+        funnel = pm.sample(
+            150, tune=100, chains=2, cores=1, nuts_sampler="pymc", random_seed=0, quiet=True,
+            nuts={"max_treedepth": 5, "target_accept": 0.6}, compute_convergence_checks=False,
+        )  # fmt: skip
+    verdict = diagnose(funnel)
+    assert "Divergences" in failures(verdict)
+    assert "reparameterise" in str(verdict)
+
+
+def test_a_naive_indicator_is_stuck_though_its_conditional_probability_is_sure():
+    """Two identical models, so the right answer is a half."""
+    with pm.Model():
+        which, means = pm.Bernoulli("which", 0.5), pm.Normal("means", 0, 1e5, shape=2)
+        pm.Normal("y", means[which], 1, observed=0.0)
+        pm.Deterministic("p", pm.math.log_softmax(-(means**2) / 2, axis=-1))
+        steps = [pm.BinaryGibbsMetropolis([which]), pm.Slice([means], w=1e4)]
+        naive = pm.sample(
+            100, tune=50, chains=2, cores=1, step=steps, random_seed=0, quiet=True,
+            initvals={"means": [0, 1e4], "which": 0}, compute_convergence_checks=False,
+        )  # fmt: skip
+    assert (naive.posterior["which"] == 0).all()
+    assert "Indicator which" in failures(diagnose(naive))
+    assert "Indicator which" in failures(diagnose(naive, indicator="which", probability="p"))
+
+
+def test_an_indicator_that_rightly_never_moves_is_certain():
+    rng = np.random.default_rng(0)
+    rival = 1e-9 * rng.lognormal(0, 0.5, (4, 1000))
+    draws = trace(
+        k=np.zeros((4, 1000), int), p=np.stack([1 - rival, rival], -1), a=rng.normal(size=(4, 1000))
+    )
+    verdict = diagnose(draws, indicator="k", probability="p")
+    assert verdict.passed
+    assert "1 certain" in verdict.checks[-1].found
+
+
+def test_a_collapsed_filter():
+    sequences = simulate_sequences("1A", 20, seed=0)
+    assert failures(fit_causes(sequences, (1, 300), particles=2).verdict) == {"Particles"}
+    assert fit_causes(sequences, (1, 300), particles=500).verdict.passed
+
+
+def test_too_low_a_highest_degree_fails_everywhere_that_a_user_looks(tmp_path):
+    responses = simulate_function_task(2, seed=0, priors=[0, 0.2, 0.1, 0.2, 0.5]).responses
+    result = fit_simplicity(responses, max_degree=3)
+    assert failures(result.verdict) == {"Highest degree"}
+    result.save(tmp_path)
+    saved = xr.load_datatree(tmp_path / "posterior.nc").attrs["verdict"]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all("FAILED" in text for text in (str(result), result._repr_html_(), page, saved))
+
+
+@pytest.mark.slow
+def test_healthy_fits_pass():
+    from priorlens.analyses import fit_sparsity, simulate_estimates
+
+    passed = []
+    with pytensor.config.change_flags(mode="NUMBA"):
+        for seed in range(20):
+            responses = simulate_function_task(3, seed=seed).responses
+            estimates = simulate_estimates({"1": (34, 42)}, seed=seed)
+            fits = [
+                fit_simplicity(responses, seed=seed),
+                fit_sparsity(estimates, seed=seed),
+                fit_causes(simulate_sequences("2A", 40, seed), (1, 500), seed=seed),
+            ]
+            passed += [fit.verdict.passed for fit in fits]
+    print(f"{sum(passed)} of {len(passed)} passed")
+    assert np.mean(passed) >= 0.95
