@@ -2,8 +2,10 @@
 
 import argparse
 import importlib
+import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from types import ModuleType
 
 from priorlens.models.errors import InputError
 
@@ -24,25 +26,35 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit status."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+def build_parser(chosen: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """The parser, with the options of the chosen commands."""
     parser = argparse.ArgumentParser(
         prog="priorlens", description="Measure people's inductive biases with Bayesian models."
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (module_name, summary) in COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
-        if argv[:1] == [name]:
-            module = importlib.import_module(f"priorlens.analyses.{module_name}")
-            module.add_arguments(subparser)
-    args = parser.parse_args(argv)
+        if name in chosen:
+            _module(name).add_arguments(subparser)
+    return parser
+
+
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"priorlens.analyses.{COMMANDS[command][0]}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has Greek letters
+        sys.stdout.reconfigure(errors="replace")
+    args = build_parser(argv[:1]).parse_args(argv)
     try:
         if getattr(args, "out", None):
             from priorlens.analyses.output import check_folder
 
             check_folder(args.out, args.command)
-        module.run(args)
+        _module(args.command).run(args)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         return 141
     except (InputError, OSError) as error:

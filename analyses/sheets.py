@@ -11,6 +11,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+from priorlens.analyses.cells import POINT_GROUPS
 from priorlens.models.errors import InputError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -31,14 +32,15 @@ class Sheet:
     header : list of str
     cells : pandas.DataFrame
         Columns are numbered like `header`; the index is the row number that a spreadsheet shows.
-    separator : str
-        Empty unless the source is text.
+    continental : bool
+        Whether there is a sign that 1.234 could mean a thousand and more: semicolons between
+        cells, or such a value typed as text in a workbook.
     """
 
     name: str
     header: list[str]
     cells: pd.DataFrame
-    separator: str = ""
+    continental: bool = False
 
 
 def key(text: object) -> str:
@@ -90,7 +92,7 @@ def _best_header(rows: Iterable[Sequence[object]], wanted: Sequence[set[str]]) -
 
 
 def _open_workbook(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -> Sheet:
-    grids = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+    grids = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
     headers = {
         name: _best_header(grid.head(HEADER_WITHIN).to_numpy(), wanted)
         for name, grid in grids.items()
@@ -102,10 +104,12 @@ def _open_workbook(path: Path, wanted: Sequence[set[str]], leading: Sequence[str
     if grids[name].empty:
         raise InputError(f"{path}: the file is empty.")
     grid = grids[name].set_axis(range(1, len(grids[name]) + 1))
+    typed = (cell for cell in grid.to_numpy().flat if isinstance(cell, str))
+    continental = any(re.fullmatch(POINT_GROUPS, cell) for cell in typed)
     if leading and not complete:
-        return Sheet(str(path), list(leading), grid)
+        return Sheet(str(path), list(leading), grid, continental)
     row = headers[name][1]
-    return Sheet(str(path), list(grid.iloc[row]), grid.iloc[row + 1 :])
+    return Sheet(str(path), list(map(str, grid.iloc[row])), grid.iloc[row + 1 :], continental)
 
 
 def _open_text(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -> Sheet:
@@ -132,7 +136,7 @@ def _open_text(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -
     # One spare column lets an over-long row be reported by its number.
     width = max(len(header), *map(len, splits[separator][skipped:]), 0) + 1
     cells = pd.read_csv(
-        io.StringIO(text.split("\n", skipped)[-1] if text.count("\n") >= skipped else ""),
+        io.BytesIO((text + "\n").split("\n", skipped)[-1].encode()),
         sep=separator,
         names=range(width),
         index_col=False,
@@ -149,4 +153,4 @@ def _open_text(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -
                 f"{path}, row {spill.idxmax()}: more cells than the header has names. "
                 f"Put quotes around any value that contains {separator!r}."
             )
-    return Sheet(str(path), header, cells, separator)
+    return Sheet(str(path), header, cells, separator == ";")

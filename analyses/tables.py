@@ -22,6 +22,7 @@ type Names = str | Sequence[str] | Mapping[str, str] | None
 
 MAX_ROWS = 10_000_000
 MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
+TOTALS = ("total", "totals", "sum", "mean", "average")
 EXTRA_HEADERS = 2  # Qualtrics writes two rows of text under its header
 
 
@@ -202,7 +203,7 @@ def _read_sheet(
     numeric = [column for column in schema if column.kind == "number" and column.name in text]
     names = [column.name for column in numeric]
     mark = cells.decimal_mark(
-        pd.concat([text[n] for n in names], ignore_index=True), sheet.separator
+        pd.concat([text[n] for n in names], ignore_index=True), sheet.continental
     )
     numbers = pd.DataFrame({name: cells.as_numbers(text[name], mark or ".") for name in names})
     missing = pd.DataFrame({name: text[name].str.lower().isin(cells.MISSING) for name in names})
@@ -224,21 +225,24 @@ def _read_sheet(
         & ~text.head(EXTRA_HEADERS).apply(lambda c: c.str.fullmatch(r"\d+")).any(axis=1).to_numpy()
     )
     table.skip(titles, "of headings")
-    numbers, missing = numbers[~titles], missing[~titles]
+    totals = np.zeros(len(text), dtype=bool)
+    if "participant" in text and len(text):
+        last = text["participant"].iloc[-1]
+        totals[-1] = last.lower() in TOTALS and (text["participant"] == last).sum() == 1
+    table.skip(totals[~titles], "of totals")
+    numbers, missing = numbers[~titles & ~totals], missing[~titles & ~totals]
 
-    for name in names:
-        table.refuse(numbers[name].isna() & ~missing[name], name, "is not a number")
-        table.refuse(numbers[name].abs() > MAX_MAGNITUDE, name, "is too large")
-    # Rows with no number at all are instructions or breaks; they need no identifiers.
-    idle = missing.all(axis=1)
+    # Instructions and breaks lack a needed number. Nothing else in such a row need make sense.
+    needed = [column.name for column in numeric if column.missing == "skip"]
+    idle = missing.all(axis=1) | missing[needed].any(axis=1)
     for column in numeric:
+        name = column.name
+        table.refuse(numbers[name].isna() & ~missing[name] & ~idle, name, "is not a number")
+        table.refuse((numbers[name].abs() > MAX_MAGNITUDE) & ~idle, name, "is too large")
         if column.missing == "refuse":
-            table.refuse(missing[column.name] & ~idle, column.name, "is missing")
+            table.refuse(missing[name] & ~idle, name, "is missing")
     table.frame = table.frame.assign(**numbers)
-    table.skip(idle, f"with no {' or '.join(names)}")
-    for column in numeric:
-        if column.missing == "skip":
-            table.skip(table.frame[column.name].isna(), f"with no {column.name}")
+    table.skip(idle, f"with no {' or '.join(needed or names)}")
     if table.frame.empty:
         raise InputError(f"{sheet.name}: no rows of data.")
     return table

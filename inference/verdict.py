@@ -170,9 +170,8 @@ def check_distinct(posterior: xr.Dataset) -> list[Check]:
 
 def check_divergences(*traces: xr.DataTree) -> list[Check]:
     """Divergent transitions, in those of the traces that NUTS drew."""
-    flags = [
-        t["sample_stats"]["diverging"] for t in traces if "diverging" in t.get("sample_stats", ())
-    ]
+    stats = [trace["sample_stats"] for trace in traces if "sample_stats" in trace]
+    flags = [group["diverging"] for group in stats if "diverging" in group]
     if not flags:
         return []
     count, total = sum(int(flag.sum()) for flag in flags), sum(flag.size for flag in flags)

@@ -130,7 +130,8 @@ def choose_noise(study: Study, max_degree: int) -> tuple[str, str]:
         )
     why = (
         f"errors are smoother than independent ones, at p < 0.05, in "
-        f"{(p_values < 0.05).mean():.0%} of {len(p_values):,} testable trials, where chance gives 5%"
+        f"{(p_values < 0.05).mean():.0%} of {len(p_values):,} testable trials, where "
+        "chance gives 5%"
     )
     return "smooth" if smooth else "independent", why
 

@@ -54,7 +54,7 @@ def checks(result: "SimplicityResult") -> list[verdict.Check]:
 def replicates(
     result: "SimplicityResult", rng: np.random.Generator
 ) -> tuple[dict[str, float], list[dict], list[dict]]:
-    """Simulate every trial again, from the prior and from the posterior, and describe the curves."""
+    """Simulate every trial again, from the prior and the posterior, and describe the curves."""
     regressions, curves = result.regressions, result.points()
     design, trials = regressions.design, np.arange(len(curves))
     to_heights = None

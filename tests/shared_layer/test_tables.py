@@ -37,6 +37,7 @@ def read(tmp_path, content, **options):
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ";").replace(".", ",").replace("1300", "1.300"),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1300", "1\u00a0300,0"),
         CLEAN.replace("1300", '"1,300"').replace("-", "−"),
         CLEAN.replace("participant,condition", " Participant ,CONDITION"),
         CLEAN.replace("\n", ",\n"),
@@ -79,6 +80,43 @@ def test_every_skipped_row_and_merged_label_is_noted(tmp_path):
     assert "(row 2)" in table.notes[0]
     assert "(row 6)" in table.notes[1]
     assert "'LOW' as 'low'" in table.notes[2]
+
+
+def test_exports_of_experiment_software(tmp_path):
+    schema = [
+        Column("participant", "id"),
+        Column("trial", missing="refuse"),
+        Column("x"),
+        Column("y"),
+    ]
+    (tmp_path / "jspsych.csv").write_text(
+        "rt,stimulus,trial_type,trial,participant,x,y\n"
+        '800,"<p>Welcome,\nplease press a key</p>",html-keyboard-response,0,,,Enter\n'
+        "950,,canvas-click,1,7,0.5,2\n"
+        "null,,fixation,2,7,null,null\n"
+        ",,,3,Total,0.5,2\n"
+    )
+    table = read_table(tmp_path / "jspsych.csv", schema)
+    assert table.frame.to_numpy().tolist() == [["7", 1, 0.5, 2]]
+    assert "of totals (row 5)" in table.notes[0]
+    assert "2 rows with no x or y (row 2, 4)" in table.notes[1]
+
+    qualtrics = 'ResponseId,Group,Q1\nResponse ID,Group,"On average, how much?"\n' + ",".join(
+        ['"{""ImportId"":""QID1""}"'] * 3
+    )
+    names = "participant=ResponseId,condition=Group,estimate=Q1"
+    table = read(tmp_path, qualtrics + "\n" + CLEAN.split("\n", 1)[1], columns=names)
+    assert table.frame.to_numpy().tolist() == EXPECTED
+    assert "2 rows of headings" in table.notes[0]
+
+
+def test_a_number_typed_as_text_in_a_workbook_is_not_guessed(tmp_path):
+    frame = pd.DataFrame({"participant": [1], "condition": "a", "estimate": 2.461})
+    frame.to_excel(tmp_path / "number.xlsx", index=False)
+    assert read_table(tmp_path / "number.xlsx", SCHEMA).frame["estimate"].item() == 2.461
+    frame.astype(str).to_excel(tmp_path / "text.xlsx", index=False)
+    with pytest.raises(InputError, match="thousands mark"):
+        read_table(tmp_path / "text.xlsx", SCHEMA)
 
 
 @pytest.mark.parametrize(

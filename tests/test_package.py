@@ -1,0 +1,70 @@
+"""The package as users get it: light to import, installable, and readable in a browser."""
+
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from priorlens import analyses, inference, models
+from priorlens.analyses.cli import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+
+
+def modules_after(code):
+    command = [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"]
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def test_help_imports_nothing_heavy():
+    loaded = modules_after("from priorlens.analyses.cli import build_parser; build_parser()")
+    assert not loaded & {"numpy", "pandas", "pymc"}
+    assert {f"priorlens.analyses.{module}" for module, _ in COMMANDS.values()} <= loaded
+
+
+def test_the_filter_and_bayes_factors_do_not_import_pymc():
+    code = "from priorlens.inference import filter_causes, log_bayes_factor\n"
+    assert "pymc" not in modules_after(code + "from priorlens.analyses import fit_causes")
+
+
+@pytest.mark.parametrize("package", [analyses, inference, models])
+def test_every_public_name_is_documented(package):
+    assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
+
+
+def test_every_subpackage_is_shipped():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = (ROOT / name for name in ("models", "inference", "analyses"))
+    found = [path.parent.relative_to(ROOT) for f in folders for path in f.rglob("__init__.py")]
+    assert set(listed) == {".".join(["priorlens", *path.parts]) for path in found}
+
+
+@pytest.mark.slow
+def test_a_wheel_runs_the_demo_and_its_report_reads_on_a_phone_offline(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    python, program = (tmp_path / "env" / "bin" / name for name in ("python", "priorlens"))
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "build")
+    )
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", source], check=True)
+    subprocess.run([program, "demo", "--out", "demo"], cwd=tmp_path, check=True)
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for width in (1280, 375):
+            page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+            requests = []
+            page.on("request", lambda request, seen=requests: seen.append(request.url))
+            page.goto((tmp_path / "demo" / "report.html").as_uri())
+            assert all(url.startswith(("file:", "data:")) for url in requests)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert "simulated" in page.locator(".findings").inner_text()
+            images = page.evaluate("[...document.images].map(i => i.naturalWidth && i.alt)")
+            assert len(images) > 10
+            assert all(images)
+        browser.close()
