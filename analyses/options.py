@@ -53,6 +53,11 @@ def seed(text: str) -> int:
     return int(text)
 
 
+def numbers(text: str) -> list[float]:
+    """A comma-separated list."""
+    return [float(part) for part in text.split(",")]
+
+
 def given(args: argparse.Namespace) -> dict[str, Any]:
     """The options to pass on to the command's Python function."""
     ours = ("command", "out", "thorough")

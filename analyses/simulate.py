@@ -15,6 +15,9 @@ EXAMPLES = {
     "simplicity": "{0}/responses.csv --stimuli {0}/stimuli.csv",
     "causes": "{0}/sequences.csv --range 1 500",
     "sparsity": "{0}/estimates.csv --range 0 500",
+    "observers": "{0}/estimates.csv --range 1 100",
+    "tracking": "{0}/estimates.csv --range 1 100",
+    "conditioning": "{0}/trials.csv",
 }
 
 
@@ -42,6 +45,9 @@ def example_tables(study: str, participants: int | None, seed: int) -> dict[str,
         return {"responses": task.responses, "stimuli": task.stimuli, "true_priors": truth}
     if study == "causes":
         return {"sequences": analyses.simulate_sequences("2A", participants or 100, seed)}
+    if study != "sparsity":
+        table = getattr(analyses, f"simulate_{study}")(participants or 20, seed)
+        return {"trials" if study == "conditioning" else "estimates": table}
     if participants is None:
         return {"estimates": analyses.simulate_estimates(seed=seed)}
     sizes = {"1": (participants // 2, participants - participants // 2)}

@@ -10,6 +10,14 @@ INTERVAL = 0.95
 TAILS = ((1 - INTERVAL) / 2, (1 + INTERVAL) / 2)
 
 
+def interval(figures: pd.Series | xr.DataArray, style: str = ".3g") -> str:
+    """A posterior mean with its interval in words, from draws or from a row of a summary."""
+    if isinstance(figures, xr.DataArray):
+        figures = summarise(figures, diagnostics=False).iloc[0]
+    mean, lower, upper = (format(figures[name], style) for name in ("mean", "lower", "upper"))
+    return f"{mean} ({INTERVAL:.0%} interval {lower} to {upper})"
+
+
 def summarise(draws: xr.DataArray, *, diagnostics: bool = True) -> pd.DataFrame:
     """Tabulate a variable's posterior, with one row for each of its elements.
 

@@ -85,6 +85,7 @@ DISTORTION = Parameter("distortion", "logit", 0.03, 0.97, 9, Prior(0.5))
 RATE = Parameter("rate", "logit", 0.005, 0.98, 25, Prior(0.15))
 SALIENCE = Parameter("salience", "logit", 0.01, 0.99, 19, Prior(0.5))
 ETA = Parameter("eta", "logit", 0.05, 0.98, 9, Prior(0.5))
+PARAMETERS = {p.name: p for p in (ALPHA, STICKINESS, DISTORTION, RATE, SALIENCE, ETA)}
 NOISE = Prior(1, sd=1.5, spread=0.3)
 """Relative to `Responses.scale`."""
 
@@ -113,8 +114,17 @@ class Account:
 
     def basis(self, positions: Sequence[Array]) -> Array:
         """(cell, node) interpolation weights, for all combinations of positions on each scale."""
-        splines = (
+        return reduce(np.kron, self._splines(positions), np.ones((1, 1)))
+
+    def at(self, rows: slice, positions: Sequence[Array]) -> Array:
+        """(response, point) some predictions, given each parameter's (point,) on its scale."""
+        weights = np.ones((1, 1))
+        for spline in self._splines(positions):
+            weights = (weights[:, :, None] * spline[:, None]).reshape(len(spline), -1)
+        return self.flat[rows] @ weights.T
+
+    def _splines(self, positions: Sequence[Array]) -> list[Array]:
+        return [
             CubicSpline(parameter.to_scale(parameter.nodes), np.eye(parameter.n_nodes))(at)
             for parameter, at in zip(self.parameters, positions, strict=True)
-        )
-        return reduce(np.kron, splines, np.ones((1, 1)))
+        ]

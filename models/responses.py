@@ -91,6 +91,31 @@ class Responses:
         edges = np.searchsorted(self.participant, np.arange(self.participant[-1] + 2))
         return [slice(*ends) for ends in pairwise(edges)]
 
+    @property
+    def ridge(self) -> float:
+        """σ² over the coefficient's prior variance."""
+        return ((self.scale if self.form == "running" else 1) / self.coefficient_sd) ** 2
+
+    def simulate(
+        self,
+        rows: slice,
+        predictions: Array,
+        sd: Array,
+        coefficient: Array,
+        rng: np.random.Generator,
+    ) -> Array:
+        """(response, draw) one person's new responses, given `sd` and `coefficient` (draw,).
+
+        `predictions` is (response, draw). The flat intercept is taken to be the person's mean.
+        """
+        errors = rng.normal(0, sd, (len(predictions), len(sd)))
+        if self.form == "linear":
+            centred = predictions - predictions.mean(axis=0)
+            return self.values[rows].mean() + coefficient * centred + errors
+        for row in () if self.follows is None else np.flatnonzero(self.follows[rows]):
+            errors[row] += coefficient * errors[row - 1]
+        return predictions + errors
+
     def sums(self, predictions: Array, basis: Array) -> Sums:
         """Score predictions (response, node), interpolated by `basis` (cell, node)."""
 
@@ -108,12 +133,11 @@ class Responses:
                 spread[person] = inner(regressor, regressor)
 
         n = np.bincount(self.participant) - (self.form == "linear")
-        ridge = ((self.scale if self.form == "running" else 1) / self.coefficient_sd) ** 2
-        precision = spread + ridge
+        precision = spread + self.ridge
         coefficient = product / precision
         floor = n[:, None] * (NOISE_FLOOR * self.scale) ** 2
         squares = np.maximum(squares - coefficient * product, floor)
-        return Sums(n, squares, np.log(ridge / precision) / 2, coefficient, precision)
+        return Sums(n, squares, np.log(self.ridge / precision) / 2, coefficient, precision)
 
     def _regression(self, rows: slice, predictions: Array) -> tuple[Array, Array | None]:
         """One person's target and regressor, each (response, node)."""

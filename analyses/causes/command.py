@@ -5,11 +5,6 @@ import argparse
 from priorlens.analyses import options
 
 
-def numbers(text: str) -> list[float]:
-    """A comma-separated list."""
-    return [float(part) for part in text.split(",")]
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_input(
         parser, "sequences", "participant, trial, value; optionally phase and condition"
@@ -29,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     # An option that is not given is left to `fit_causes`, which holds the defaults.
     add = parser.add_argument_group("model", argument_default=argparse.SUPPRESS).add_argument
-    add("--alpha", type=numbers, help="concentrations, averaged over; default: 0.25,0.5")
+    add("--alpha", type=options.numbers, help="concentrations, averaged over; default: 0.25,0.5")
     add("--stickiness", type=float, help="extra prior weight on the last cause; default: 0")
     add("--weighting", help="of causes: log1p (default), log, count, equal, or a power of n")
     add("--prior-weighting", help="the same for the counts inside the prior; default: count")

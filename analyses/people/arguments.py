@@ -1,7 +1,6 @@
 """Command-line options that the fits to people share. Nothing heavy is imported here."""
 
 import argparse
-from typing import Any
 
 from priorlens.analyses import options
 
@@ -15,6 +14,7 @@ def add_fitting(parser: argparse.ArgumentParser, particles: int) -> None:
     """Add the output folder and the effort."""
     options.add_out(parser)
     options.add_sampling(parser)
+    options.add_workflow(parser)
     parser.add_argument(
         "--particles", type=int, default=particles, help="in each of two runs; default: %(default)s"
     )
@@ -36,8 +36,3 @@ def add_averaging(parser: argparse.ArgumentParser) -> None:
         default=argparse.SUPPRESS,
         help="default: latent_causes,true_mean,pearce_hall,delta_rule,log_values,unique_values",
     )
-
-
-def given(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments of the fitting function."""
-    return {name: value for name, value in vars(args).items() if name not in ("command", "out")}

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from priorlens.analyses.frames import to_group
+from priorlens.analyses.people.stored import store
 from priorlens.inference.account_fit import fit_account
 from priorlens.inference.gibbs import Sampling
 from priorlens.models.accounts import Account, Prior
@@ -15,6 +17,8 @@ from priorlens.models.responses import Responses
 MAX_PARTICIPANTS = 5_000
 MAX_DRAWS = 20_000_000  # chains × draws × participants
 SHARED = ("noise", "noise_population", "noise_spread", "persistence", "gain")
+SMALLEST_GAP = 4.0
+"""Below this difference in ELPD, its standard error is unreliable (Sivula et al., 2020)."""
 
 
 def require_room(participants: int, sampling: Sampling) -> None:
@@ -59,24 +63,29 @@ def compare_accounts(
         "fitted": (("account", "row"), np.array([fit.fitted for fit in fits])),
         "filter_error": ("account", [account.error for account in accounts.values()]),
     }
-    return {
+    return store(accounts, responses) | {
         "posterior": posterior,
         "log_likelihood": xr.Dataset(log_likelihood).assign_coords(people),
         "people": gather([fit.people for fit in fits], judged),
-        "checks": as_group(checks.reset_index(names=["account", "quantity"])),
+        "checks": to_group(checks.reset_index(names=["account", "quantity"])),
         "predictions": xr.Dataset(predictions, names),
-        "observed_data": as_group(observed),
+        "observed_data": to_group(observed),
     }
 
 
-def as_group(frame: pd.DataFrame) -> xr.Dataset:
-    """A table as a group that netCDF can hold."""
-    return xr.Dataset(
+def rank_accounts(elpd: pd.DataFrame) -> pd.DataFrame:
+    """Compare accounts (rows) by their ELPD for each person (columns). The best comes first."""
+    gaps = elpd - elpd.loc[elpd.sum(axis=1).idxmax()]
+    table = pd.DataFrame(
         {
-            name: ("row", column.to_numpy(dtype=str if column.dtype == "str" else None))
-            for name, column in frame.items()
+            "elpd": elpd.sum(axis=1),
+            "elpd_diff": gaps.sum(axis=1),
+            "dse": gaps.std(axis=1) * np.sqrt(elpd.shape[1]),
+            "people_best": elpd.eq(elpd.max()).sum(axis=1),
         }
     )
+    table["distinguished"] = -table["elpd_diff"] > np.fmax(2 * table["dse"], SMALLEST_GAP)
+    return table.sort_values("elpd", ascending=False, kind="stable")
 
 
 def prior_settings(priors: Mapping[str, Prior] | None) -> dict[str, dict]:

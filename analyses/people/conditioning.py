@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from priorlens.analyses.frames import to_group
 from priorlens.analyses.people.accounts import FILTER, account_from_runs
 from priorlens.analyses.people.compare import (
-    as_group,
     compare_accounts,
     prior_settings,
     require_room,
@@ -65,7 +65,7 @@ def fit_conditioning(
     accounts = conditioning_accounts(data.features, given, particles=particles, seed=seed)
     observed = answered[["participant", "trial", "response"]]
     groups = compare_accounts(accounts, responses, observed, sampling, priors)
-    groups["trials"] = as_group(_causes(data, groups["posterior"], 5 * particles, seed))
+    groups["trials"] = to_group(_causes(data, groups["posterior"], 5 * particles, seed))
     settings = {
         "priors": prior_settings(priors),
         "particles": particles,

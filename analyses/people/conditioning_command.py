@@ -20,4 +20,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.people.conditioning import fit_conditioning
 
-    options.finish(fit_conditioning(**arguments.given(args)), args.out)
+    options.finish(fit_conditioning(**options.given(args)), args.out, args.thorough)

@@ -103,4 +103,6 @@ class ConditioningResult(PeopleResult):
             "linear in its expectation of the outcome, with each person's intercept and gain "
             "integrated out, plus independent normal noise. The single-cause account has α = 0."
         )
-        return self._report("Latent causes in conditioning", [Section("People", parts)], methods)
+        return self._people_report(
+            "Latent causes in conditioning", [Section("People", parts)], methods
+        )

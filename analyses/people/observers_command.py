@@ -21,4 +21,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.people.averages import fit_observers
 
-    options.finish(fit_observers(**arguments.given(args)), args.out)
+    options.finish(fit_observers(**options.given(args)), args.out, args.thorough)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from priorlens.analyses.people.compare import as_group
+from priorlens.analyses.frames import to_group
 from priorlens.analyses.people.estimates import KEYS, Estimates
 from priorlens.inference.gibbs import Sampling
 from priorlens.inference.recency_step import sample_recency
@@ -76,4 +76,4 @@ def _older_blocks(values: Array, rows: Array, position: Array, lags: int) -> Ite
 def last_and_final(data: Estimates) -> xr.Dataset:
     """A row for each sequence that has a final estimate, with its last running one."""
     ends = data.events.groupby(KEYS, sort=False)[["estimate", "final"]].last().dropna()
-    return as_group(pd.DataFrame(ends).rename(columns={"estimate": "last"}).reset_index())
+    return to_group(pd.DataFrame(ends).rename(columns={"estimate": "last"}).reset_index())

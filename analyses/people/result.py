@@ -1,5 +1,6 @@
 """What a fit to people returns: a comparison of accounts, and their parameters."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -7,24 +8,27 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from priorlens.analyses.people import plots, writing
+from priorlens.analyses.frames import to_frame
+from priorlens.analyses.people import plots, workflow, writing
+from priorlens.analyses.people.compare import rank_accounts
 from priorlens.analyses.report import Report, Section
-from priorlens.analyses.result import Result
+from priorlens.analyses.workflow import Fit, Variation
 from priorlens.inference.account_fit import HIGH_PARETO_K
 from priorlens.inference.summary import summarise
+from priorlens.inference.verdict import Check
 from priorlens.models.errors import InputError
 
-SMALLEST_GAP = 4.0
-"""Below this difference in ELPD, its standard error is unreliable (Sivula et al., 2020)."""
 
-
-class PeopleResult(Result):
+class PeopleResult(Fit):
     """Accounts fitted to the same people.
 
     The ``posterior`` group has each parameter by participant, with ``*_population`` (the typical
     person) and ``*_spread`` (the SD between people, on the log or logit scale). The noise has a
     dimension ``account``. ``log_likelihood`` has a variable for each account, by participant.
+    `predictive_check` and `loo` are of the best account.
     """
+
+    loo_units = ("participant",)
 
     def summary(self, name: str) -> pd.DataFrame:
         """Summarise a variable of the posterior, with ArviZ's diagnostics."""
@@ -35,7 +39,7 @@ class PeopleResult(Result):
 
     def frame(self, group: str) -> pd.DataFrame:
         """A group that holds a table, such as ``observed_data``."""
-        return self.data[group].to_dataset().to_dataframe().reset_index(drop=True)
+        return to_frame(self.data[group])
 
     def draws(self, name: str, account: str) -> xr.DataArray:
         """A variable's posterior under one account."""
@@ -50,25 +54,20 @@ class PeopleResult(Result):
         account is ``distinguished`` from the best if the gap passes both 4 and twice that error.
         """
         people = self.data["people"].to_dataset()
-        elpd = people["elpd"].to_pandas()
-        gaps = elpd - elpd.loc[elpd.sum(axis=1).idxmax()]
         unsound = (people["pareto_k"] > HIGH_PARETO_K) & ~people["refitted"]
-        table = pd.DataFrame(
-            {
-                "elpd": elpd.sum(axis=1),
-                "elpd_diff": gaps.sum(axis=1),
-                "dse": gaps.std(axis=1) * np.sqrt(elpd.shape[1]),
-                "people_best": elpd.eq(elpd.max()).sum(axis=1),
-                "high_pareto_k": unsound.sum("participant").to_pandas(),
-            }
-        )
-        table["distinguished"] = -table["elpd_diff"] > np.fmax(2 * table["dse"], SMALLEST_GAP)
-        return table.sort_values("elpd", ascending=False, kind="stable").reset_index()
+        table = rank_accounts(people["elpd"].to_pandas())
+        return table.assign(high_pareto_k=unsound.sum("participant").to_pandas()).reset_index()
 
     @property
     def best(self) -> str:
         """The account with the highest ELPD. See `comparison` for whether its lead is clear."""
         return str(self.comparison["account"].iloc[0])
+
+    @property
+    def featured(self) -> list[str]:
+        """The accounts that the report dwells on: the best, and latent causes."""
+        names = dict.fromkeys([self.best, "latent_causes"])
+        return [name for name in names if name in self.data["accounts"]]
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -121,9 +120,23 @@ class PeopleResult(Result):
         """Plot each person's value of a parameter, with its interval."""
         return plots.plot_people(self.participants, name, ax)
 
-    def _report(self, title: str, sections: list[Section], methods: str) -> Report:
-        shared = writing.sections(self, methods)
-        return Report(title, self.findings(), [*sections, *shared], self.notes, self.provenance())
+    def _checks(self) -> list[Check]:
+        return workflow.checks(self)
+
+    def _replicates(self, rng: np.random.Generator) -> tuple[dict[str, float], dict, dict]:
+        return workflow.replicates(self, rng)
+
+    def _variations(self) -> Iterator[Variation]:
+        return workflow.variations(self)
+
+    def _log_likelihood(self, unit: str) -> xr.DataArray:
+        return self.data["log_likelihood"][self.best].copy()
+
+    def _people_report(self, title: str, sections: list[Section], methods: str) -> Report:
+        sections = [*sections, *writing.sections(self)]
+        return self._report(
+            title, sections, writing.diagnostics(self), writing.methods(self, methods)
+        )
 
 
 class ObserversResult(PeopleResult):
@@ -139,4 +152,4 @@ class ObserversResult(PeopleResult):
             f"{writing.AVERAGING_METHODS} Each final estimate was the account's prediction plus "
             "independent normal noise."
         )
-        return self._report("How people averaged", [writing.fit_section(self)], methods)
+        return self._people_report("How people averaged", [writing.fit_section(self)], methods)

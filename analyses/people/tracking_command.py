@@ -17,4 +17,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from priorlens.analyses.people.averages import fit_tracking
 
-    options.finish(fit_tracking(**arguments.given(args)), args.out)
+    options.finish(fit_tracking(**options.given(args)), args.out, args.thorough)

@@ -11,7 +11,7 @@ from priorlens.analyses.people import plots, writing
 from priorlens.analyses.people.result import PeopleResult
 from priorlens.analyses.report import Report, Section
 from priorlens.analyses.style import panels
-from priorlens.inference.summary import INTERVAL, summarise
+from priorlens.inference.summary import INTERVAL, interval, summarise
 
 
 class TrackingResult(PeopleResult):
@@ -59,15 +59,14 @@ class TrackingResult(PeopleResult):
             "There are no final estimates (column final), or too few, to set against the last "
             "running ones."
             if slope is None
-            else f"Final estimates rise by {writing.interval(slope)} for each unit of the last "
+            else f"Final estimates rise by {interval(slope)} for each unit of the last "
             "running estimate; 1 would be a faithful report of it."
         )
-        mixing = writing.convergence(self.weights.assign(account="the weights"))
-        return [self._recency(), first, final, *others, *mixing]
+        return [self._recency(), first, final, *others]
 
     def _recency(self) -> str:
         weights = self.data["posterior"].to_dataset()["weight_population"]
-        text = f"The value just seen has a weight of {writing.interval(self.weights.iloc[0])}."
+        text = f"The value just seen has a weight of {interval(self.weights.iloc[0])}."
         half = weights.sizes["lag"] // 2
         if not half:
             return text
@@ -78,7 +77,7 @@ class TrackingResult(PeopleResult):
             verdict = "a recency bias" if row["lower"] > 0 else "older values count for more"
         return (
             f"{text} The mean weight of the nearer half of the {weights.sizes['lag']} lags, less "
-            f"that of the farther half, is {writing.interval(row)}: {verdict}."
+            f"that of the farther half, is {interval(row)}: {verdict}."
         )
 
     def report(self) -> Report:
@@ -101,4 +100,4 @@ class TrackingResult(PeopleResult):
             "over to the next estimate in the sequence, and the rest was normal noise."
         )
         sections = [Section("Recency", [caption, figure]), writing.fit_section(self)]
-        return self._report("How people tracked an average", sections, methods)
+        return self._people_report("How people tracked an average", sections, methods)

@@ -3,23 +3,14 @@
 from typing import TYPE_CHECKING
 
 import pandas as pd
-import xarray as xr
 
 from priorlens.analyses.simplicity.extrapolation import RULES
-from priorlens.inference.summary import summarise
+from priorlens.inference.summary import interval
 
 if TYPE_CHECKING:
     from priorlens.analyses.simplicity.result import SimplicityResult
 
 NOISES = {"smooth": "drawings with smooth error", "independent": "points with independent error"}
-
-
-def interval(figures: pd.Series | xr.DataArray, style: str = ".2f") -> str:
-    """A posterior mean with its interval, from draws or from a row of a summary."""
-    if isinstance(figures, xr.DataArray):
-        figures = summarise(figures, diagnostics=False).iloc[0]
-    mean, lower, upper = (format(figures[name], style) for name in ("mean", "lower", "upper"))
-    return f"{mean} (95% interval {lower} to {upper})"
 
 
 def findings(result: "SimplicityResult") -> list[str]:
@@ -35,7 +26,7 @@ def findings(result: "SimplicityResult") -> list[str]:
     else:
         mass = "has a mean degree of"
     lines = [
-        f"{whose} prior {mass} {interval(population['degree_mean'])}.",
+        f"{whose} prior {mass} {interval(population['degree_mean'], '.2f')}.",
         f"Of {len(people):,} participants ({len(result.trials):,} responses), "
         f"{(people['degree_mean_upper'] < top / 2).sum():,} credibly favour simple functions and "
         f"{(people['degree_mean_lower'] > top / 2).sum():,} complex ones: the interval of their "
@@ -50,7 +41,7 @@ def findings(result: "SimplicityResult") -> list[str]:
         )
     if "ideal" in result.data:
         slopes = [
-            f"by {interval(row)} in the {row['model']} model"
+            f"by {interval(row, '.2f')} in the {row['model']} model"
             for _, row in result.effects.query("predictor == 'k_data'").iterrows()
         ]
         if slopes:
@@ -65,7 +56,7 @@ def findings(result: "SimplicityResult") -> list[str]:
     if "levels" in result.data:
         pairs = result.contrasts.query("measure == 'degree_mean'").dropna(subset="p_above_zero")
         listed = "; ".join(
-            f"{row['level']}: {interval(row)}" for _, row in pairs.head(3).iterrows()
+            f"{row['level']}: {interval(row, '.2f')}" for _, row in pairs.head(3).iterrows()
         )
         lines.append(f"Differences in mean degree by {settings['by']}. {listed}.")
     reason = result.data.attrs["noise_reason"]

@@ -6,20 +6,16 @@ import math
 import re
 from typing import Any
 
+from priorlens.analyses import options
 from priorlens.analyses.sparsity.evidence import format_factor, grade
 from priorlens.models.errors import InputError
-
-
-def numbers(text: str) -> list[float]:
-    """Read a comma-separated list."""
-    return [float(part) for part in text.split(",")]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     # Otherwise argparse takes "-0.15,2.39" and "-inf" for options.
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)", re.IGNORECASE)
     add = parser.add_argument
-    lists: dict[str, Any] = {"type": numbers, "nargs": "+"}
+    lists: dict[str, Any] = {"type": options.numbers, "nargs": "+"}
     add(
         "--t", required=True, help="t values, comma-separated; several are a meta-analysis", **lists
     )
@@ -28,7 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=float, default=0.5**0.5, help="of the Cauchy prior; default: √2/2")
     add("--lower", type=float, help="least effect size; 0 tests a positive one")
     add("--upper", type=float, default=math.inf, help="greatest effect size")
-    add("--curve", type=numbers, metavar="SCALES", help="also give the factor at these scales")
+    add(
+        "--curve",
+        type=options.numbers,
+        metavar="SCALES",
+        help="also give the factor at these scales",
+    )
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--complement", action="store_true", help="test the interval against all other effects")
     mode(

@@ -8,9 +8,10 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from priorlens.analyses.frames import to_group
 from priorlens.analyses.sparsity.contrasts import MODERATORS, build_contrasts, guesses_are_nested
 from priorlens.analyses.sparsity.estimates import constant_cells, measures, read_estimates
-from priorlens.analyses.sparsity.result import MAIN, SparsityResult, to_dataset
+from priorlens.analyses.sparsity.result import MAIN, SparsityResult
 from priorlens.analyses.tables import Names, Source, Table
 from priorlens.inference.bayes_factors import DEFAULT_SCALE, MAX_SCALE, MIN_SCALE
 from priorlens.inference.progress import progress
@@ -90,7 +91,7 @@ def fit_sparsity(
 
     from priorlens.inference.nuts import sample_nuts
 
-    groups: dict[str, Any] = {"participants": to_dataset(people), "excluded": to_dataset(excluded)}
+    groups: dict[str, Any] = {"participants": to_group(people), "excluded": to_group(excluded)}
     models = build_models(people, robust=robust, scale=scale)
     curved = robust or people.groupby(["experiment", "condition"]).size().min() < 20
     for index, name in enumerate(progress(list(models), "Sampling")):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from priorlens.analyses.frames import to_frame
 from priorlens.analyses.report import Report
 from priorlens.analyses.sparsity import classical, plots, workflow, writing
 from priorlens.analyses.sparsity.contrasts import build_contrasts, code, difference_of
@@ -21,25 +22,6 @@ if TYPE_CHECKING:
 
 MAIN = "comparison"
 """The model whose groups stand at the root of the tree. The others stand under their names."""
-
-
-def to_dataset(frame: pd.DataFrame) -> xr.Dataset:
-    """Store a table in a form that netCDF takes, keeping the order of each column's labels."""
-    dataset = xr.Dataset()
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            dataset[f"{name}_labels"] = f"{name}_label", column.cat.categories.to_numpy(dtype=str)
-        dataset[name] = "row", column.to_numpy(dtype=None if column.dtype.kind in "if" else str)
-    return dataset
-
-
-def _to_frame(node: xr.DataTree | xr.DataArray) -> pd.DataFrame:
-    columns = {str(name): array.to_numpy() for name, array in node.items()}
-    frame = pd.DataFrame({k: v for k, v in columns.items() if not k.endswith("_labels")})
-    for name in frame:
-        if f"{name}_labels" in columns:
-            frame[name] = pd.Categorical(frame[name], columns[f"{name}_labels"])
-    return frame
 
 
 class SparsityResult(Fit):
@@ -57,7 +39,7 @@ class SparsityResult(Fit):
     @cached_property
     def participants(self) -> pd.DataFrame:
         """Those analysed, with their `outcome` and `bias`; in shares of the range if given."""
-        return _to_frame(self.data["participants"])
+        return to_frame(self.data["participants"])
 
     @property
     def traces(self) -> dict[str, xr.DataTree]:
@@ -215,7 +197,7 @@ class SparsityResult(Fit):
             "contrasts": self.contrasts,
             "anova": classical.anova(self.participants),
             "sequential": self.sequential if self.settings["sequential"] else pd.DataFrame(),
-            "excluded": _to_frame(self.data["excluded"]),
+            "excluded": to_frame(self.data["excluded"]),
             "diagnostics": self.diagnostics,
         }
         return {name: table for name, table in tables.items() if len(table)}

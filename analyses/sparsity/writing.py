@@ -12,7 +12,7 @@ from priorlens.analyses.sparsity.contrasts import difference_of
 from priorlens.analyses.sparsity.estimates import ALL
 from priorlens.analyses.sparsity.evidence import format_factor, grade
 from priorlens.analyses.style import panels
-from priorlens.inference.summary import summarise
+from priorlens.inference.summary import interval, summarise
 
 if TYPE_CHECKING:
     from priorlens.analyses.sparsity.result import SparsityResult
@@ -28,8 +28,7 @@ CLAIMS = {
 
 
 def _interval(row: pd.Series) -> str:
-    mean, lower, upper = row[POSTERIOR]
-    return f"{mean:.3g} (95% interval {lower:.3g} to {upper:.3g})"
+    return interval(row[POSTERIOR].set_axis(["mean", "lower", "upper"]))
 
 
 def _chance(probability: float) -> str:
