@@ -29,6 +29,8 @@ RESULT_CLASSES = {
     "observers": "priorlens.analyses.people.result:ObserversResult",
     "tracking": "priorlens.analyses.people.tracking_result:TrackingResult",
     "conditioning": "priorlens.analyses.people.conditioning_result:ConditioningResult",
+    "calibrate": "priorlens.analyses.calibration.result:CalibrationResult",
+    "power": "priorlens.analyses.power.result:PowerResult",
 }
 
 

@@ -15,4 +15,6 @@ from .particle_filter import filter_causes as filter_causes
 from .sequential import StoppingRule as StoppingRule
 from .sequential import running_t as running_t
 from .summary import summarise as summarise
+from .sweep import Workers as Workers
+from .sweep import parallel_map as parallel_map
 from .verdict import diagnose as diagnose

@@ -1,0 +1,2 @@
+from .result import CalibrationResult as CalibrationResult
+from .run import calibrate as calibrate

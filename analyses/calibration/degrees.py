@@ -1,0 +1,98 @@
+"""Calibration problems for the polynomial model's two samplers, and for a planted bug."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from priorlens.analyses.calibration.prior import (
+    CHAINS,
+    Quantities,
+    chain_length,
+    compare,
+    new_seed,
+    prior_of,
+)
+from priorlens.inference.degree_prior import DegreePriorStep
+from priorlens.inference.degree_steps import PolynomialCarlinChib
+from priorlens.inference.degrees import KEPT, Method, sample_degrees
+from priorlens.inference.gibbs import Sampling, sample_steps
+from priorlens.inference.indicator import Point
+from priorlens.models.conjugate import Priors, Regressions
+from priorlens.models.curves import Curves
+from priorlens.models.noise import click_design, drawing_design
+from priorlens.models.polynomial import Hierarchy, carlin_chib_model, polynomial_model
+
+PEOPLE, TRIALS, POINTS, MAX_DEGREE = 3, 4, 8, 3
+
+
+class WithoutPseudoPrior(PolynomialCarlinChib):
+    """A wrong sampler, to show that calibration can fail."""
+
+    def log_weights(self, point: Point) -> np.ndarray:
+        """`SwitchingStep.log_weights`, without its last term."""
+        log_chance, log_joint, _ = self.log_densities(point)
+        return log_chance + log_joint
+
+
+@cache
+def _study(drawn: bool) -> tuple[Regressions, Hierarchy, Callable]:
+    """Clicks by independent people, or drawings by pooled people who may track the dots.
+
+    The priors are fixed. Taking them from the data, as a fit does, leaves no prior to draw from.
+    """
+    x, trial = np.linspace(-1, 1, POINTS), np.arange(PEOPLE * TRIALS)[:, None]
+    blank = Curves.from_points(x, 0, trial)
+    hierarchy = Hierarchy(trial[:, 0] // TRIALS, [str(person) for person in range(PEOPLE)])
+    if drawn:
+        dots = Curves.from_points(x, 3 * np.sin(7 * x + trial), trial)
+        priors = Priors(1, 0.5, 2.0, 1.8, plain_ratios=(), clear_ratios=(1.0,))
+        regressions = Regressions(drawing_design(blank, MAX_DEGREE, dots), priors)
+        hierarchy = replace(hierarchy, group=np.zeros(PEOPLE, dtype=int))
+    else:
+        regressions = Regressions(click_design(blank, MAX_DEGREE), Priors(centre=1, scale=2))
+    return regressions, hierarchy, prior_of(polynomial_model(regressions, hierarchy))
+
+
+def degrees(
+    rng: np.random.Generator, effort: int, method: Method, drawn: bool, planted_bug: bool = False
+) -> Quantities:
+    """Simulate from `polynomial_model`, which shares no closed form with the samplers."""
+    blank, hierarchy, draw_prior = _study(drawn)
+    truth = draw_prior(rng)
+    regressions = Regressions(replace(blank.design, value=truth["y"]), blank.priors)
+    sampling = Sampling(new_seed(rng), chain_length(6 * effort), 40 * effort, CHAINS, cores=1)
+    if planted_bug:
+        pseudo = regressions.pseudo_priors()
+        model = carlin_chib_model(regressions, hierarchy, pseudo)
+        steps = [
+            DegreePriorStep(model=model, hierarchy=hierarchy),
+            WithoutPseudoPrior(
+                model=model, regressions=regressions, hierarchy=hierarchy, pseudo=pseudo
+            ),
+        ]
+        trace = sample_steps(model, steps, sampling, keep=KEPT, is_large=False)
+    else:
+        trace = sample_degrees(regressions, hierarchy, sampling, method)
+    log_evidence = logsumexp(regressions.log_evidence, axis=2)
+
+    def quantities(values: Mapping[str, Any]) -> dict[str, Any]:
+        k = values["k"]
+        found = {
+            "first degree": k[0],
+            "mean degree": k.mean(),
+            "prior on lines": values["degree_prior"][0, 1],
+            "log-likelihood": log_evidence[np.arange(len(k)), k].sum(),
+        }
+        if not drawn:
+            return found | {"mean log ρ": values["signal_weights"] @ np.log(regressions.ratios)}
+        return found | {
+            "prior on tracking": values["tracking_prior"][0],
+            "population's prior on lines": values["population_prior"][0, 1],
+            "agreement": values["population_concentration"][0],
+        }
+
+    return compare(quantities, truth, trace["posterior"])

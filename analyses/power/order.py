@@ -1,0 +1,212 @@
+"""Search for the order of presentation that best separates latent causes from Pearce–Hall.
+
+An exact latent-cause observer gives the same estimate in any order, whereas Pearce–Hall leans on
+late and surprising values. So the search moves Pearce–Hall as far as it can to the other side of
+the true mean, at whichever setting of its parameters stays closest. The particle filter does feel
+the order a little, so it is run again on each order that the search finds.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from priorlens.analyses.power.result import PowerResult
+from priorlens.analyses.report import Section
+from priorlens.analyses.sweep_options import whole_number
+from priorlens.inference.particle_filter import filter_causes
+from priorlens.inference.sweep import Workers, parallel_map
+from priorlens.models.errors import InputError, require_between
+from priorlens.models.experiments import SPARSE_LOW, generate_stimuli, get_design
+from priorlens.models.learning_rules import pearce_hall
+from priorlens.models.likelihoods import require_values
+from priorlens.models.regions import ConsequentialRegions, require_range
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_VALUES, RUNS, RANDOM_ORDERS = 200, 50, 50
+PROPOSALS, ROUNDS_PER_VALUE = 24, 10
+CAPTION = "The values in the best order found, and in the order given."
+
+
+def search_order(
+    values: Sequence[float] | None = None,
+    value_range: tuple[float, float] | None = None,
+    *,
+    experiment: str | None = None,
+    restarts: int = 8,
+    seed: int = 0,
+    workers: Workers | None = None,
+) -> PowerResult:
+    """Reorder a sequence so that the two accounts predict opposite biases, as far apart as can be.
+
+    Parameters
+    ----------
+    values, value_range
+        Your sequence, and the lowest and highest possible values.
+    experiment
+        Or one of Shin & Niv's, "2A" by default, to use a reconstruction of its sparse-low
+        sequence. Its training then sets the size prior and Pearce–Hall's start.
+    restarts
+        Independent searches, each from a random order.
+    seed
+    workers
+
+    Returns
+    -------
+    PowerResult
+        With the tables ``order``, the sequence to present, and ``separation``.
+    """
+    restarts = whole_number("restarts", restarts, 1, 1000)
+    require_between("seed", seed, 0, 2**63 - 1)
+    given, observer = _problem(values, value_range, experiment, seed)
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permuted(np.tile(given, (RANDOM_ORDERS, 1)), axis=1)
+    direction = 1 if _latent_causes(shuffled, observer, rng, runs=4)[0].mean() > 0 else -1
+
+    task = {"values": given.tolist(), "observer": observer, "direction": direction}
+    found = parallel_map(
+        _search, [task] * restarts, seed=seed, workers=workers, description="Searching"
+    )
+    candidates = np.array([given, *(part["order"] for part in found)])
+    best = candidates[_judge(candidates, observer, direction, rng)["separation"].argmax()]
+
+    # Judged afresh, so that being lucky in the choice above does not flatter the winner.
+    table = _judge(np.array([best, given]), observer, direction, rng)
+    chance = _judge(shuffled, observer, direction, rng, runs=4)
+    table.loc[2] = chance.mean()
+    table.loc[2, "latent_causes_mcse"] = chance["latent_causes"].sem()
+    table.insert(0, "order", ["best", "given", "random"])
+    order = pd.DataFrame({"trial": np.arange(1, len(best) + 1), "value": best, "given": given})
+    tables = {"order": order, "separation": table}
+    return PowerResult.from_tables(
+        "order", tables, seed, **observer, direction=direction, restarts=restarts
+    )
+
+
+def _problem(
+    values: Sequence[float] | None,
+    value_range: tuple[float, float] | None,
+    experiment: str | None,
+    seed: int,
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The values, and what both accounts believe before seeing them."""
+    if values is None and value_range is None:
+        experiment = experiment or "2A"
+        stimuli = generate_stimuli(experiment, seed)[SPARSE_LOW]
+        return stimuli.test.astype(float), {
+            "experiment": experiment,
+            "value_range": get_design(experiment).value_range,
+            "scale": float(np.ptp(stimuli.training)),
+            "start": float(stimuli.training.mean()),
+        }
+    if values is None or value_range is None or experiment is not None:
+        raise InputError("Give either values with their range, or an experiment.")
+    low, high = require_range(value_range)
+    given = np.asarray(values, dtype=float)
+    require_values([given], low, high)
+    require_between("The number of values", len(given), 3, MAX_VALUES)
+    if not np.ptp(given):
+        raise InputError("The values are all the same, so every order is too.")
+    return given, {"value_range": (low, high), "scale": high - low, "start": (low + high) / 2}
+
+
+def _latent_causes(
+    orders: np.ndarray, observer: dict, rng: np.random.Generator, runs: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(order,) the bias, averaged over the paper's α, and its Monte Carlo error."""
+    likelihood = ConsequentialRegions(observer["value_range"], observer["scale"])
+    filtered = filter_causes(orders, likelihood, seed=int(rng.integers(2**62)), runs=runs, draws=0)
+    by_run = filtered["runs"]["estimate"].mean(["alpha", "stickiness", "weighting"]).to_numpy()
+    return by_run.mean(axis=1) - orders.mean(axis=1), by_run.std(axis=1, ddof=1) / np.sqrt(runs)
+
+
+def _pearce_hall(orders: np.ndarray, observer: dict) -> np.ndarray:
+    """(order, setting) the bias over the paper's grid."""
+    estimates = pearce_hall(orders, observer["value_range"], start=observer["start"])
+    return estimates.reshape(len(orders), -1) - orders.mean(axis=1, keepdims=True)
+
+
+def _judge(
+    orders: np.ndarray, observer: dict, direction: int, rng: np.random.Generator, runs: int = RUNS
+) -> pd.DataFrame:
+    bias, error = _latent_causes(orders, observer, rng, runs)
+    rival = _pearce_hall(orders, observer)
+    nearest = direction * (direction * rival).max(axis=1)
+    return pd.DataFrame(
+        {
+            "separation": direction * (bias - nearest),
+            "latent_causes": bias,
+            "latent_causes_mcse": error,
+            "pearce_hall_worst": nearest,
+            "pearce_hall_mean": rival.mean(axis=1),
+            "share_opposed": (rival * bias[:, None] < 0).mean(axis=1),
+        }
+    )
+
+
+def _search(rng: np.random.Generator, values: list[float], observer: dict, direction: int) -> dict:
+    def cost(orders: np.ndarray) -> np.ndarray:
+        return (direction * _pearce_hall(orders, observer)).max(axis=1)
+
+    return {"order": _descend(rng.permutation(values), cost, rng)}
+
+
+def _descend(order: np.ndarray, cost: Callable, rng: np.random.Generator) -> np.ndarray:
+    """Try swapping two values, or moving one, and keep the change that costs least."""
+    positions = np.arange(len(order), dtype=float)
+    rows = np.arange(1, PROPOSALS + 1)  # row 0 is the present order
+    for _ in range(ROUNDS_PER_VALUE * len(order)):
+        source, target = rng.integers(len(order), size=(2, PROPOSALS))
+        places = np.tile(positions, (PROPOSALS + 1, 1))
+        places[rows[::2], target[::2]] = source[::2]
+        places[rows, source] = target + rng.choice([-0.5, 0.5], PROPOSALS)
+        proposals = order[places.argsort(axis=1)]
+        order = proposals[cost(proposals).argmin()]
+    return order
+
+
+def findings(result: PowerResult) -> list[str]:
+    """See `PowerResult`."""
+    best, given, random = result.tables()["separation"].itertuples()
+    lines = [
+        f"In the best order found, latent causes predict a bias of {best.latent_causes:+.3g}, and "
+        f"Pearce–Hall {best.pearce_hall_mean:+.3g} on average over its settings, "
+        f"{best.share_opposed:.0%} of which have the opposite sign.",
+        f"At Pearce–Hall's least favourable setting the separation is {best.separation:.3g}, "
+        f"against {given.separation:.3g} in the order given and {random.separation:.3g} in a "
+        "random order. If it is negative, Pearce–Hall can match the latent-cause bias.",
+    ]
+    if abs(best.latent_causes) < 0.002 * np.ptp(result.settings["value_range"]):
+        lines.append("Latent causes predict almost no bias here: make one group of values sparser.")
+    if experiment := result.settings.get("experiment"):
+        lines.append(
+            f"The values are a reconstruction of Experiment {experiment}'s sparse-low ones."
+        )
+    return lines
+
+
+def plot(result: PowerResult, ax: "Axes") -> None:
+    """See `PowerResult`."""
+    from priorlens.analyses.style import BLUE, GREY
+
+    order = result.tables()["order"]
+    ax.plot(order["trial"], order["given"], ".-", color="0.8", label="given")
+    ax.plot(order["trial"], order["value"], ".-", color=BLUE, label="best")
+    ax.axhline(order["value"].mean(), color=GREY, linestyle=":", label="true mean")
+    ax.set(xlabel="Trial", ylabel="Value")
+
+
+def sections(result: PowerResult) -> list[Section]:
+    """See `PowerResult`."""
+    about = "Predicted biases, in the values' units. The last row is a mean over random orders."
+    methods = (
+        "Each search swapped or moved values to push Pearce–Hall's estimate away from the side to "
+        "which latent causes lean, at the least favourable of 100 settings of salience and η. The "
+        "particle filter, with 50 particles and α of 0.25 and 0.5, then chose among the searches. "
+        "The search is local, and takes no account of whether people would notice the pattern."
+    )
+    table = result.tables()["separation"]
+    return [Section("Separation", [about, table]), Section("Methods", [methods])]

@@ -1,0 +1,68 @@
+"""The result of any design analysis: a few tables, which the design's own module describes."""
+
+import importlib
+from collections.abc import Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from priorlens.analyses.report import Report, Section
+from priorlens.analyses.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Each module has `findings(result)`, `plot(result, ax)`, `sections(result)` and `CAPTION`.
+DESIGNS = {name: f"priorlens.analyses.power.{name}" for name in ("sparsity", "order", "simplicity")}
+
+
+class PowerResult(Result):
+    """A design analysis. `data` has a group for each of `tables`."""
+
+    analysis = "power"
+
+    @classmethod
+    def from_tables(
+        cls, design: str, tables: Mapping[str, pd.DataFrame], seed: int, **settings: Any
+    ) -> Self:
+        """Wrap a new analysis."""
+        groups = {
+            name: xr.Dataset({key: ("row", np.array(column.tolist())) for key, column in t.items()})
+            for name, t in tables.items()
+        }
+        data = xr.DataTree.from_dict(groups)
+        return cls.stamped(data, seed=seed, settings={"design": design, **settings}, notes=[])
+
+    @property
+    def _design(self) -> ModuleType:
+        return importlib.import_module(DESIGNS[self.settings["design"]])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: group.to_dataset().to_dataframe().reset_index(drop=True)
+            for name, group in self.data.children.items()
+        }
+
+    def findings(self) -> list[str]:
+        return self._design.findings(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Power against sample size, the best order, or precision against trials."""
+        from priorlens.analyses import style
+
+        ax = style.axes(ax)
+        self._design.plot(self, ax)
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+        return ax
+
+    def report(self) -> Report:
+        from priorlens.analyses import style
+
+        figure, axes = style.panels()
+        self.plot(axes[0, 0])
+        sections = [Section("Design", [self._design.CAPTION, figure]), *self._design.sections(self)]
+        title = f"Design analysis: {self.settings['design']}"
+        return Report(title, self.findings(), sections, self.notes, self.provenance())

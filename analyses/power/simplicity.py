@@ -1,0 +1,186 @@
+"""How many trials it takes to measure a person's prior over degrees."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from priorlens.analyses.power.result import PowerResult
+from priorlens.analyses.report import Section
+from priorlens.analyses.sweep_options import whole_number, whole_numbers
+from priorlens.inference.summary import summarise
+from priorlens.inference.sweep import Workers, parallel_map
+from priorlens.models.errors import InputError, require_between
+from priorlens.models.function_task import TYPICAL_PRIOR, simulate_function_task
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DEGREES = np.arange(len(TYPICAL_PRIOR))
+CAPTION = (
+    "How well a simulated person's probability of each degree is recovered, on average over "
+    "degrees. The dashed line is the error that would remain if every trial's degree were known."
+)
+
+
+def power_simplicity(
+    trials: int | Sequence[int] = (12, 27, 54, 108, 216),
+    *,
+    participants: int = 5,
+    prior: Sequence[float] | None = None,
+    click_noise: float = 0.15,
+    effect: float = 3.0,
+    pooled: bool = False,
+    studies: int = 20,
+    seed: int = 0,
+    workers: Workers | None = None,
+) -> PowerResult:
+    """Simulate Little & Shiffrin's task at several lengths, and fit each study.
+
+    Parameters
+    ----------
+    trials
+        The numbers of trials a person to compare.
+    participants
+        In each study.
+    prior
+        Everyone's chances of degrees 0, 1, ... By default people vary, and favour low degrees.
+    click_noise, effect
+        See `simulate_function_task`.
+    pooled
+        Whether the fit pools people partially.
+    studies
+        For each number of trials.
+    seed
+    workers
+
+    Returns
+    -------
+    PowerResult
+        With the table ``precision``.
+    """
+    lengths = whole_numbers("trials", trials, 1, 2000)
+    participants = whole_number("participants", participants, 1, 500)
+    require_between("click_noise", click_noise, 0.001, 100)
+    require_between("effect", effect, 0, 1000)
+    studies = whole_number("studies", studies, 2, 10_000)
+    design: dict[str, Any] = {
+        "participants": participants,
+        "prior": None if prior is None else _check_prior(prior),
+        "click_noise": float(click_noise),
+        "effect": float(effect),
+        "pooled": bool(pooled),
+    }
+    tasks = [{"trials": n, **design} for n in lengths for _ in range(studies)]
+    found = parallel_map(_recover, tasks, seed=seed, workers=workers, description="Fitting studies")
+
+    by_length = pd.DataFrame(found).astype(float).groupby(np.repeat(lengths, studies))
+    mean, error = by_length.mean(), by_length.sem()
+    table = pd.DataFrame({"trials": mean.index})
+    for name in mean:
+        value, mcse = mean[name].to_numpy(), error[name].to_numpy()
+        if "squared_error" in name:  # its root, by the delta method
+            name, value, mcse = name.replace("squared_error", "rmse"), value**0.5, mcse / 2
+            mcse = mcse / value
+        table[name], table[f"{name}_mcse"] = value, mcse
+    settings = {"trials": lengths, **design, "studies": studies}
+    return PowerResult.from_tables("simplicity", {"precision": table}, seed, **settings)
+
+
+def _check_prior(prior: Sequence[float]) -> list[float]:
+    weights = np.asarray(prior, dtype=float)
+    is_shaped = weights.ndim == 1 and len(weights) <= len(DEGREES)
+    if not (is_shaped and (weights >= 0).all() and 0 < weights.sum() < np.inf):
+        raise InputError("prior must be up to 7 chances, of degrees 0 to 6, and not all zero.")
+    return np.pad(weights / weights.sum(), (0, len(DEGREES) - len(weights))).tolist()
+
+
+def _recover(
+    rng: np.random.Generator,
+    trials: int,
+    participants: int,
+    prior: Any,
+    pooled: bool,
+    **observer: float,
+) -> dict[str, float]:
+    """Simulate one study, repeating the task with new problems if need be, and fit it."""
+    from priorlens.inference.degrees import sample_degrees
+    from priorlens.inference.gibbs import Sampling
+    from priorlens.models.curves import Curves
+    from priorlens.models.default_priors import build_regressions
+    from priorlens.models.polynomial import Hierarchy
+
+    sessions, degrees = [], np.empty((participants, 0), dtype=int)
+    while (done := degrees.shape[1]) < trials:
+        task = simulate_function_task(
+            participants, seed=int(rng.integers(2**62)), priors=prior, **observer
+        )
+        prior, degrees = task.priors, np.hstack([degrees, task.degrees])
+        sessions.append(task.responses.assign(trial=task.responses["trial"] + done))
+    clicks = pd.concat(sessions)
+    clicks = clicks[clicks["trial"] <= trials]
+    key = clicks["participant"] * trials + clicks["trial"]
+    regressions = build_regressions(Curves.from_points(clicks["x"], clicks["y"], key))
+    people = np.arange(participants)
+    group = np.zeros_like(people) if pooled else None
+    hierarchy = Hierarchy(people.repeat(trials), list(map(str, people)), group=group)
+    sampling = Sampling(int(rng.integers(2**62)), draws=300, tune=100, chains=2, cores=1)
+    drawn = sample_degrees(regressions, hierarchy, sampling)["posterior"].dataset["degree_prior"]
+
+    chances = summarise(drawn, diagnostics=False)
+    mean_degree = summarise((drawn * DEGREES).sum("degree"), diagnostics=False)
+    counts = (degrees[:, :trials, None] == DEGREES).sum(axis=1)
+    if_known = (counts + hierarchy.concentration) / (
+        trials + hierarchy.concentration * len(DEGREES)
+    )
+    truth = prior.ravel()
+    return {
+        "interval_width": (chances["upper"] - chances["lower"]).mean(),
+        "squared_error": ((chances["mean"] - truth) ** 2).mean(),
+        "squared_error_if_known": ((if_known - prior) ** 2).mean(),
+        "coverage": ((chances["lower"] <= truth) & (truth <= chances["upper"])).mean(),
+        "mean_degree_width": (mean_degree["upper"] - mean_degree["lower"]).mean(),
+        "mean_degree_squared_error": ((mean_degree["mean"] - prior @ DEGREES) ** 2).mean(),
+    }
+
+
+def findings(result: PowerResult) -> list[str]:
+    """See `PowerResult`."""
+    settings = result.settings
+    return [
+        f"From {settings['studies']:,} simulated studies of {settings['participants']:,} people at "
+        "each length:",
+        *(
+            f"With {row.trials:,} trials, the 95% interval for a degree's probability is "
+            f"{row.interval_width:.2f} wide, its error is {row.rmse:.3f}, and the error in the "
+            f"person's mean degree is {row.mean_degree_rmse:.2f}."
+            for row in result.tables()["precision"].itertuples()
+        ),
+    ]
+
+
+def plot(result: PowerResult, ax: "Axes") -> None:
+    """See `PowerResult`."""
+    from priorlens.analyses.style import BLUE, ORANGE
+
+    table = result.tables()["precision"]
+    for column, label, colour, line in (
+        ("interval_width", "width of the 95% interval", ORANGE, ".-"),
+        ("rmse", "root-mean-square error", BLUE, ".-"),
+        ("rmse_if_known", "error with known degrees", BLUE, ".--"),
+    ):
+        ax.plot(table["trials"], table[column], line, color=colour, label=label)
+    ax.set(xlabel="Trials a person", ylabel="Probability", xlim=(0, None), ylim=(0, None))
+
+
+def sections(result: PowerResult) -> list[Section]:
+    """See `PowerResult`."""
+    methods = (
+        "Simulated observers did Little & Shiffrin's task, clicking 15 points a trial. Each study "
+        "was fitted by collapsed Gibbs, with independent noise, the default priors and degrees 0 "
+        "to 6. Known degrees are scored by the unpooled Dirichlet posterior mean. A true "
+        "probability of exactly 0 is outside every interval, and so lowers coverage."
+    )
+    table = result.tables()["precision"].filter(regex="(?<!_mcse)$")
+    return [Section("Precision", [table]), Section("Methods", [methods])]

@@ -1,0 +1,203 @@
+"""How many people a comparison of two conditions needs: at a fixed size, or sequentially."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from priorlens.analyses.power.result import PowerResult
+from priorlens.analyses.report import Section
+from priorlens.analyses.sweep_options import whole_number, whole_numbers
+from priorlens.inference.bayes_factors import DEFAULT_SCALE
+from priorlens.inference.power import critical_t, simulate_sequential, tail_chances
+from priorlens.inference.sequential import StoppingRule
+from priorlens.inference.sweep import Workers, parallel_map
+from priorlens.models.errors import require_between
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLOCK_VALUES = 5_000_000  # simulated at once
+MAX_LISTED = 8
+CAPTION = (
+    "With a fixed number of people: the chance that the two-sided Bayes factor passes the "
+    "threshold, for or against an effect. Dashed lines are misleading evidence."
+)
+
+
+def power_sparsity(
+    effect: float,
+    n: int | Sequence[int] = (25, 50, 100, 200, 400),
+    *,
+    bf: float = 10.0,
+    scale: float = DEFAULT_SCALE,
+    studies: int = 10_000,
+    min_n: int = 50,
+    max_n: int = 500,
+    step: int = 1,
+    two_sided: bool = False,
+    seed: int = 0,
+    workers: Workers | None = None,
+) -> PowerResult:
+    """Find the chances of decisive and of misleading evidence for a difference between conditions.
+
+    Parameters
+    ----------
+    effect
+        The true difference, in SDs within a condition (Cohen's d).
+    n
+        Fixed sizes to compare, per condition. Their chances are exact, and two-sided.
+    bf
+        The threshold for an effect. Its reciprocal is the threshold for none.
+    scale
+        Of the Cauchy prior.
+    studies
+        Sequential studies to simulate with the effect, and again without it. 0 skips them.
+    min_n, max_n, step
+        The sequential rule's first look, its last, and the gap between looks, per condition.
+    two_sided
+        By default the rule is Shin & Niv's: one-sided, in the effect's direction.
+    seed
+    workers
+
+    Returns
+    -------
+    PowerResult
+        With the tables ``power`` and ``sequential``.
+    """
+    require_between("effect", effect, -10, 10)
+    require_between("bf", bf, 1.001, 1e12)
+    studies = whole_number("studies, unless 0,", studies, 20, 1_000_000) if studies else 0
+    max_n = whole_number("max_n", max_n, 2, 20_000)
+    min_n = whole_number("min_n", min_n, 2, max_n)
+    step = whole_number("step", step, 1, 20_000)
+    sizes = whole_numbers("n", n, 2, 1_000_000)
+    rule: dict[str, Any] = {
+        "min_n": min_n,
+        "max_n": max_n,
+        "threshold": float(bf),
+        "scale": float(scale),
+        "lower": -np.inf if two_sided else 0.0,
+    }
+    tables = {"power": _fixed(effect, sizes, bf, scale)}
+    if studies:
+        tables["sequential"] = _sequential(rule, float(effect), studies, step, seed, workers)
+    settings = {"effect": effect, "n": sizes, "bf": bf, "scale": scale, "studies": studies}
+    settings |= {"min_n": min_n, "max_n": max_n, "step": step, "two_sided": two_sided}
+    return PowerResult.from_tables("sparsity", tables, seed, **settings)
+
+
+def _fixed(effect: float, n: list[int], bf: float, scale: float) -> pd.DataFrame:
+    t_effect, t_null = critical_t(n, bf, scale), critical_t(n, 1 / bf, scale)
+
+    def beyond(t: np.ndarray, truth: float) -> np.ndarray:
+        return np.where(t > 0, np.minimum(np.add(*tail_chances(t, n, truth)), 1), 1.0)
+
+    return pd.DataFrame(
+        {
+            "n": n,
+            "power": beyond(t_effect, effect),
+            "wrong_sign": tail_chances(t_effect, n, effect)[1] if effect else np.nan,
+            "misleading_null": 1 - beyond(t_null, effect),
+            "power_null": 1 - beyond(t_null, 0),
+            "misleading_effect": beyond(t_effect, 0),
+            "t_effect": t_effect,
+            "t_null": t_null,
+        }
+    )
+
+
+def _simulate(rng: np.random.Generator, rule: dict, effect: float, studies: int, step: int) -> dict:
+    n, stop = simulate_sequential(StoppingRule(**rule), effect, studies, step, rng)
+    return {"n": n, "decision": stop.decision}
+
+
+def _sequential(
+    rule: dict, effect: float, studies: int, step: int, seed: int, workers: Workers | None
+) -> pd.DataFrame:
+    block, truths = BLOCK_VALUES // (2 * rule["max_n"]), [effect, 0.0] if effect else [0.0]
+    # A negative effect under a rule that expects one is the mirror image of a positive effect.
+    tasks = [
+        {"rule": rule, "effect": abs(truth), "studies": min(block, studies - done), "step": step}
+        for truth in truths
+        for done in range(0, studies, block)
+    ]
+    found = parallel_map(
+        _simulate, tasks, seed=seed, workers=workers, description="Simulating studies"
+    )
+    n, decision = (
+        np.concatenate([part[name] for part in found]).reshape(-1, studies)
+        for name in ("n", "decision")
+    )
+    table = pd.DataFrame({"effect": truths})
+    for outcome in ("effect", "null", "limit"):
+        chance = table[f"p_{outcome}"] = (decision == outcome).mean(axis=1)
+        table[f"p_{outcome}_mcse"] = np.sqrt(chance * (1 - chance) / studies)
+    return table.assign(
+        mean_n=n.mean(axis=1),
+        mean_n_mcse=n.std(axis=1, ddof=1) / np.sqrt(studies),
+        median_n=np.median(n, axis=1),
+        n_90=np.quantile(n, 0.9, axis=1, method="higher"),
+    )
+
+
+def findings(result: PowerResult) -> list[str]:
+    """See `PowerResult`."""
+    settings, tables = result.settings, result.tables()
+    bf, power = f"{settings['bf']:g}", tables["power"]
+    shown = power.iloc[np.unique(np.linspace(0, len(power) - 1, MAX_LISTED).round().astype(int))]
+    chances = "; ".join(f"{row.power:.1%} with {row.n:,}" for row in shown.itertuples())
+    lines = [
+        f"If the effect is {settings['effect']:g}, the chance of a two-sided Bayes factor above "
+        f"{bf} is {chances} people per condition.",
+        f"With no effect, that chance is at most {power['misleading_effect'].max():.2%} at these "
+        "sizes.",
+    ]
+    if "sequential" in tables:
+        lines.append(
+            f"Under a {'two' if settings['two_sided'] else 'one'}-sided rule that stops at {bf} or "
+            f"1/{bf}, from {settings['min_n']:,} to {settings['max_n']:,} people per condition "
+            f"({settings['studies']:,} simulated studies):"
+        )
+        for row in tables["sequential"].itertuples():
+            truth = f"an effect of {row.effect:g}" if row.effect else "no effect"
+            ends = [(row.p_effect, "an effect"), (row.p_null, "no effect")]
+            (right, answer), (wrong, other) = ends if row.effect else ends[::-1]
+            lines.append(
+                f"With {truth}, {right:.1%} stop for {answer}, {wrong:.1%} misleadingly for "
+                f"{other}, and {row.p_limit:.1%} end undecided. They take {row.mean_n:,.0f} per "
+                "condition on average."
+            )
+    return lines
+
+
+def plot(result: PowerResult, ax: "Axes") -> None:
+    """See `PowerResult`."""
+    from priorlens.analyses.style import BLUE, ORANGE
+
+    table = result.tables()["power"].sort_values("n")
+    for column, label, colour, line in (
+        ("power", "effect, found", BLUE, "-"),
+        ("misleading_null", "effect, denied", BLUE, "--"),
+        ("power_null", "no effect, shown", ORANGE, "-"),
+        ("misleading_effect", "no effect, claimed", ORANGE, "--"),
+    ):
+        ax.plot(table["n"], table[column], line, color=colour, marker=".", label=label)
+    ax.set(xlabel="People per condition", ylabel="Chance", ylim=(-0.03, 1.03))
+
+
+def sections(result: PowerResult) -> list[Section]:
+    """See `PowerResult`."""
+    tables = result.tables()
+    found = [Section("Fixed sizes", [tables["power"]])]
+    if "sequential" in tables:
+        about = "How simulated studies ended, and their size per condition, by the true effect."
+        table = tables["sequential"].filter(regex="^(?!p_.*_mcse)")
+        found.append(Section("Sequential rule", [about, table]))
+    methods = (
+        "The data are taken to be normal, with one variance and equal groups. At a fixed size the "
+        "JZS factor passes its threshold at a critical t, so each chance is an area of the "
+        "noncentral t distribution. Sequential studies were simulated one person at a time."
+    )
+    return [*found, Section("Methods", [methods])]

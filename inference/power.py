@@ -1,0 +1,58 @@
+"""The chances that a two-group study ends with a decisive Bayes factor, or a misleading one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import nctdtr
+
+from priorlens.inference.bayes_factors import (
+    DEFAULT_SCALE,
+    MAX_T,
+    log_bayes_factor,
+    t_from_summary,
+)
+from priorlens.inference.sequential import Stop, StoppingRule, running_t
+
+_HALVINGS = 40
+
+
+def critical_t(n: ArrayLike, factor: float, scale: float = DEFAULT_SCALE) -> np.ndarray:
+    """The |t| at which the two-sided factor reaches `factor`, for `n` (size,) in each group.
+
+    The factor rises with |t|, so bisection finds it. The answer is 0 if even t = 0 gives a
+    larger factor, and infinite if no t is enough.
+    """
+    sizes, top = np.asarray(n), np.arcsinh(MAX_T)
+    low, high = np.zeros(sizes.shape), np.full(sizes.shape, top)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        test = t_from_summary(np.sinh(middle), sizes, sizes)
+        below = log_bayes_factor(test, scale=scale) < np.log(factor)
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    return np.where(high < top, np.sinh(low), np.inf)
+
+
+def tail_chances(t: np.ndarray, n: ArrayLike, effect: float) -> tuple[np.ndarray, np.ndarray]:
+    """The chances of a result beyond `t` in the effect's direction, and in the opposite one."""
+    df, shift = 2 * np.asarray(n) - 2, abs(effect) * np.sqrt(np.asarray(n) / 2)
+    chances = nctdtr(df, np.stack([-shift, shift]), -t)
+    # SciPy gives NaN where a chance is within rounding of 0 or 1.
+    chances = np.where(np.isnan(chances), np.stack([shift > t, np.zeros_like(t)]), chances)
+    return chances[0], chances[1]
+
+
+def simulate_sequential(
+    rule: StoppingRule, effect: float, studies: int, step: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Stop]:
+    """Run studies of normal data, looking after every `step` people in each group.
+
+    Returns
+    -------
+    n : (study,)
+        Each group's size at the end.
+    stop : Stop
+    """
+    in_first = np.tile([True, False], rule.max_n)
+    t, n1, n2 = running_t(rng.normal(effect * in_first, size=(studies, in_first.size)), in_first)
+    looks = (n1 == n2) & np.isin(n1, [*range(rule.min_n, rule.max_n, step), rule.max_n])
+    stop = rule.apply(t[:, looks], n1[looks], n2[looks])
+    return n1[looks][stop.look], stop
