@@ -94,7 +94,7 @@ class CalibrationResult(Result):
             ecdf = np.searchsorted(np.sort(ranks), points, side="right") / len(ranks)
             ax.plot(points, ecdf - points, color=colour, linewidth=1.2, label=quantity)
         ax.set(xlabel="Rank of the truth among the draws", ylabel="ECDF − uniform", xlim=(0, 1))
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
         return ax
 
     def report(self) -> Report:
@@ -107,7 +107,7 @@ class CalibrationResult(Result):
         )
         sections = [Section("Reading the plots", [reading])]
         for name, passed in self.passed.items():
-            figure, axes = style.panels(height=2.5)
+            figure, axes = style.panels(height=3.2, width=5.6)
             self.plot_ecdf(name, axes[0, 0])
             about = self.data[name].attrs
             caption = f"{about['description']}. The draws come from {about['draws_from']}."

@@ -2,8 +2,8 @@
 
 An exact latent-cause observer gives the same estimate in any order, whereas Pearce–Hall leans on
 late and surprising values. So the search moves Pearce–Hall as far as it can to the other side of
-the true mean, at whichever setting of its parameters stays closest. The particle filter does feel
-the order a little, so it is run again on each order that the search finds.
+the true mean, at whichever setting of its parameters stays closest. The paper's observer, with only
+50 particles, does feel the order, so its filter is run again on each order that the search finds.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,7 +40,7 @@ def search_order(
     seed: int = 0,
     workers: Workers | None = None,
 ) -> PowerResult:
-    """Reorder a sequence so that the two accounts predict opposite biases, as far apart as can be.
+    """Reorder a sequence to set the biases of latent causes and Pearce–Hall far apart.
 
     Parameters
     ----------
@@ -177,8 +177,18 @@ def findings(result: PowerResult) -> list[str]:
         f"{best.share_opposed:.0%} of which have the opposite sign.",
         f"At Pearce–Hall's least favourable setting the separation is {best.separation:.3g}, "
         f"against {given.separation:.3g} in the order given and {random.separation:.3g} in a "
-        "random order. If it is negative, Pearce–Hall can match the latent-cause bias.",
+        "random order.",
     ]
+    shift = abs(best.latent_causes - random.latent_causes)
+    if shift > 3 * np.hypot(best.latent_causes_mcse, random.latent_causes_mcse):
+        lines.append(
+            f"In a random order latent causes predict {random.latent_causes:+.3g}. The change "
+            "rests on an observer with 50 particles: an exact one ignores order."
+        )
+    if best.separation <= 0:
+        lines.append(
+            "No order was found that separates the accounts at every setting of Pearce–Hall."
+        )
     if abs(best.latent_causes) < 0.002 * np.ptp(result.settings["value_range"]):
         lines.append("Latent causes predict almost no bias here: make one group of values sparser.")
     if experiment := result.settings.get("experiment"):
@@ -201,7 +211,10 @@ def plot(result: PowerResult, ax: "Axes") -> None:
 
 def sections(result: PowerResult) -> list[Section]:
     """See `PowerResult`."""
-    about = "Predicted biases, in the values' units. The last row is a mean over random orders."
+    about = (
+        "Predicted biases, in the values' units. The separation is negative if some setting of "
+        "Pearce–Hall exceeds the latent-cause bias. The last row is a mean over random orders."
+    )
     methods = (
         "Each search swapped or moved values to push Pearce–Hall's estimate away from the side to "
         "which latent causes lean, at the least favourable of 100 settings of salience and η. The "

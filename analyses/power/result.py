@@ -55,13 +55,13 @@ class PowerResult(Result):
 
         ax = style.axes(ax)
         self._design.plot(self, ax)
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
         return ax
 
     def report(self) -> Report:
         from priorlens.analyses import style
 
-        figure, axes = style.panels()
+        figure, axes = style.panels(height=3.4, width=5.6)
         self.plot(axes[0, 0])
         sections = [Section("Design", [self._design.CAPTION, figure]), *self._design.sections(self)]
         title = f"Design analysis: {self.settings['design']}"

@@ -10,7 +10,7 @@ from priorlens.analyses.power.result import PowerResult
 from priorlens.analyses.report import Section
 from priorlens.analyses.sweep_options import whole_number, whole_numbers
 from priorlens.inference.summary import summarise
-from priorlens.inference.sweep import Workers, parallel_map
+from priorlens.inference.sweep import MAX_TASKS, Workers, parallel_map
 from priorlens.models.errors import InputError, require_between
 from priorlens.models.function_task import TYPICAL_PRIOR, simulate_function_task
 
@@ -65,6 +65,7 @@ def power_simplicity(
     require_between("click_noise", click_noise, 0.001, 100)
     require_between("effect", effect, 0, 1000)
     studies = whole_number("studies", studies, 2, 10_000)
+    require_between("The number of fits", len(lengths) * studies, 1, MAX_TASKS)
     design: dict[str, Any] = {
         "participants": participants,
         "prior": None if prior is None else _check_prior(prior),
@@ -147,7 +148,7 @@ def _recover(
 
 def findings(result: PowerResult) -> list[str]:
     """See `PowerResult`."""
-    settings = result.settings
+    settings, table = result.settings, result.tables()["precision"]
     return [
         f"From {settings['studies']:,} simulated studies of {settings['participants']:,} people at "
         "each length:",
@@ -155,8 +156,11 @@ def findings(result: PowerResult) -> list[str]:
             f"With {row.trials:,} trials, the 95% interval for a degree's probability is "
             f"{row.interval_width:.2f} wide, its error is {row.rmse:.3f}, and the error in the "
             f"person's mean degree is {row.mean_degree_rmse:.2f}."
-            for row in result.tables()["precision"].itertuples()
+            for row in table.itertuples()
         ),
+        f"The intervals held the truth {table['coverage'].mean():.0%} of the time. Simulated "
+        "people answer a repeated problem alike, which the fit ignores, and intervals miss "
+        "probabilities near 0. Plan by the error.",
     ]
 
 
@@ -179,8 +183,8 @@ def sections(result: PowerResult) -> list[Section]:
     methods = (
         "Simulated observers did Little & Shiffrin's task, clicking 15 points a trial. Each study "
         "was fitted by collapsed Gibbs, with independent noise, the default priors and degrees 0 "
-        "to 6. Known degrees are scored by the unpooled Dirichlet posterior mean. A true "
-        "probability of exactly 0 is outside every interval, and so lowers coverage."
+        "to 6. Errors are root-mean-square. Known degrees are scored by the unpooled Dirichlet "
+        "posterior mean."
     )
     table = result.tables()["precision"].filter(regex="(?<!_mcse)$")
     return [Section("Precision", [table]), Section("Methods", [methods])]

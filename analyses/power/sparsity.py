@@ -190,7 +190,12 @@ def plot(result: PowerResult, ax: "Axes") -> None:
 def sections(result: PowerResult) -> list[Section]:
     """See `PowerResult`."""
     tables = result.tables()
-    found = [Section("Fixed sizes", [tables["power"]])]
+    columns = (
+        "Given the effect: power, the part of it with the wrong sign, and misleading evidence for "
+        "no effect. Given no effect: the power to show that, and misleading evidence for an "
+        "effect. Last, the critical values of |t| for an effect and for none."
+    )
+    found = [Section("Fixed sizes", [columns, tables["power"]])]
     if "sequential" in tables:
         about = "How simulated studies ended, and their size per condition, by the true effect."
         table = tables["sequential"].filter(regex="^(?!p_.*_mcse)")

@@ -80,18 +80,19 @@ def test_a_filter_blind_to_binary_data_fails(monkeypatch):
 
 
 def test_the_command_fails_the_planted_bug_alone(tmp_path):
-    samplers = ["filter-stratified", "planted-bug"]
+    samplers = ["planted-bug", "filter-stratified"]
     with pytest.raises(SystemExit, match="1"):
-        main(["calibrate", *samplers, "--data-sets", "30", "--out", str(tmp_path)])
+        main(["calibrate", *samplers, "--data-sets", "20", "--out", str(tmp_path)])
     result = load(tmp_path)
     assert result.passed == {"filter-stratified": True, "planted-bug": False}
     assert "planted-bug: fails" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert len(pd.read_csv(tmp_path / "ranks.csv")) == 30 * len(result.summary)
+    assert len(pd.read_csv(tmp_path / "ranks.csv")) == 20 * len(result.summary)
     assert not list(tmp_path.glob(".checkpoints*"))
 
-    alone = calibrate(samplers[0], data_sets=20, workers=Workers(cores=1))
-    together = result.data[samplers[0]]["rank"][:, :20]
-    np.testing.assert_array_equal(alone.data[samplers[0]]["rank"], together)
+    alone = calibrate(samplers[1], data_sets=25, workers=Workers(cores=1))
+    np.testing.assert_array_equal(
+        alone.data[samplers[1]]["rank"][:, :20], result.data[samplers[1]]["rank"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,8 @@ def test_every_sampler_is_calibrated_and_the_planted_bug_is_not(tmp_path):
     result = calibrate(list(SAMPLERS), data_sets=500)
     result.save(tmp_path)
     assert result.passed == dict.fromkeys(CORRECT, True) | {"planted-bug": False}, result
+
+    # Workers reuse compiled models, so one data set could leak into the next.
+    again = calibrate(list(SAMPLERS)[::-1], data_sets=20, workers=Workers(cores=1))
+    for name in SAMPLERS:
+        np.testing.assert_array_equal(again.data[name]["rank"], result.data[name]["rank"][:, :20])

@@ -125,6 +125,7 @@ def test_the_search_finds_the_best_of_all_orders(mirror):
     assert sign * table["pearce_hall_worst"][0] == pytest.approx(least, abs=0.02)
     assert table["separation"].idxmax() == 0
     assert "best order" in result.report().html()
+    assert ("No order was found" in str(result)) == (table["separation"][0] <= 0)
 
 
 def test_precision_matches_counting_when_degrees_are_plain():
@@ -153,6 +154,7 @@ def test_precision_matches_counting_when_degrees_are_plain():
         (search_order, {"values": [2, 2, 2], "value_range": (0, 10)}),
         (search_order, {"experiment": "3"}),
         (power_simplicity, {"trials": 10**9}),
+        (power_simplicity, {"trials": range(1, 2000), "studies": 10_000}),
         (power_simplicity, {"prior": [0, 0]}),
     ],
 )
