@@ -21,7 +21,7 @@ type Names = str | Sequence[str] | Mapping[str, str] | None
 """The leading columns of a file without a header, or a map from our names to the file's."""
 
 MAX_ROWS = 10_000_000
-MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
+MAX_MAGNITUDE = 1e50  # squared variances stay finite
 TOTALS = ("total", "totals", "sum", "mean", "average")
 EXTRA_HEADERS = 2  # Qualtrics writes two rows of text under its header
 

@@ -6,6 +6,7 @@ straight into a model count as structure: wrap those that change in `pm.Data`.
 """
 
 import ctypes
+import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -21,11 +22,13 @@ from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import clone_replace, graph_inputs, vectorize_graph
 from pytensor.graph.basic import equal_computations
 
+from priorlens.inference.progress import is_watched
 from priorlens.models.errors import InputError, require_between
 
 # The most recent log densities, each as (graph, its arguments, the compiled function).
 _compiled: list[tuple[pt.TensorVariable, list[pt.TensorVariable], Callable]] = []
 _MAX_COMPILED = 32
+_LARGE = 40_000  # numbers in a model's data
 # For a graph that runs once, rewriting it takes longer than running it.
 _AS_WRITTEN = Mode(linker="py", optimizer=None)
 # nutpie's names for the statistics that are kept, and the names that ArviZ looks for.
@@ -48,6 +51,7 @@ def sample_nuts(
     draws: int = 1000,
     tune: int = 400,
     chains: int = 4,
+    cores: int | None = None,
     target_accept: float = 0.9,
     var_names: Sequence[str] | None = None,
 ) -> xr.DataTree:
@@ -61,6 +65,8 @@ def sample_nuts(
         The same seed gives the same draws on any number of cores.
     draws, tune
         For each chain.
+    cores
+        By default one for a small model, and otherwise one a chain.
     var_names
         The free variables and deterministics to keep; all of them by default.
 
@@ -72,6 +78,7 @@ def sample_nuts(
     require_between("draws", draws, 10, 100_000)
     require_between("tune", tune, 100, 100_000)
     require_between("chains", chains, 1, 64)
+    require_between("cores", 1 if cores is None else cores, 1, 1024)
     require_between("target_accept", target_accept, 0.5, 0.999)
     require_between("seed", seed, 0, 2**64 - 1)
     if model.discrete_value_vars:
@@ -111,18 +118,25 @@ def sample_nuts(
     )
     make_density()(start)  # Numba compiles at the first call, which is not sampling time
     began = time.perf_counter()
-    # One core: each gradient is a Python call, so threads would only queue for the interpreter.
-    raw = nutpie.sample(
+    # Each gradient is a Python call, so with few data threads would only queue for the interpreter.
+    is_large = sum(array.size for array in data) > _LARGE
+    sampler = nutpie.sample(
         target,
         seed=seed,
         draws=draws,
         tune=tune,
         chains=chains,
         target_accept=target_accept,
-        cores=1,
+        cores=cores or (min(chains, os.cpu_count() or 1) if is_large else 1),
         save_warmup=False,
-        progress_bar=False,
+        progress_bar=is_large and is_watched(),
+        blocking=False,  # or Ctrl-C would return the draws so far, as if complete
     )
+    try:
+        raw = sampler.wait()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
     seconds = time.perf_counter() - began
 
     positions = raw["posterior"]["position"].values.reshape(chains * draws, -1)
@@ -158,6 +172,7 @@ def _compile(model: pm.Model) -> tuple[Callable, list[np.ndarray]]:
     outputs = [stable, *pt.grad(stable, model.value_vars)]
     # Numba's own function, as nutpie takes it: PyTensor's wrapper would add a third to each call.
     function = pm.compile(arguments, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    function.targetoptions["nogil"] = True  # read when Numba compiles, at the first call
     _compiled.append((logp, arguments, function))
     del _compiled[:-_MAX_COMPILED]
     return function, data

@@ -71,6 +71,10 @@ class Curves:
         """Keep the flagged points. Trials left empty vanish, and the rest are renumbered."""
         return self.from_points(self.x[points], self.y[points], self.trial[points])
 
+    def only(self, trials: np.ndarray) -> Self:
+        """Keep some trials, given in rising order."""
+        return self.select(np.isin(self.trial, trials))
+
     def is_padding(self) -> np.ndarray:
         """Flag exact repeats of an end point, with which recorders fill a fixed-length array."""
         low, high = (end[self.trial] for end in self.ends)

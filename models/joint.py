@@ -16,7 +16,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from scipy.special import expit
 
 # In logits. Wider priors let the link become a step, whose posterior has several modes.
 EFFECT_SD, SPREAD_SD, CUTPOINT_SD = 2.0, 0.5, 3.0
@@ -124,7 +123,7 @@ def degrees_per_unit(data: JointData, posterior: xr.Dataset) -> xr.DataArray:
     own, cutpoints = posterior["own_effect"].to_numpy(), posterior["cutpoints"].to_numpy()
     slopes, who = posterior["effect"].copy(), data.participant[trial]
     for draw in np.ndindex(slopes.shape[:2]):
-        eta = np.einsum("pc,pc->c", own[draw].take(who, axis=1), x)
-        expected = expit(eta - cutpoints[draw][:, None]).sum(axis=0)
+        odds = np.exp(np.minimum(np.einsum("pc,pc->c", own[draw].take(who, axis=1), x), 300))
+        expected = sum(odds / (odds + barrier) for barrier in np.exp(cutpoints[draw]))  # Σ P(k > c)
         slopes.data[draw] = np.einsum("pc,c->p", projection[1:], expected)
     return slopes * (1 - posterior["lapse"])

@@ -53,6 +53,9 @@ def read_trials(source: Source, cues: Sequence[str] | None, columns: Names) -> T
         "occurs twice for one participant; number trials through the whole experiment",
     )
     table.frame = table.frame.sort_values(["participant", "trial"]).astype({"participant": str})
+    for name in ["outcome", *(cues or ["cue"])]:
+        if table.frame[name].astype(str).fillna("").str.lower().isin(MISSING).all():
+            raise InputError(f"{table.frame.index[0][0]}: column {name} is empty.")
     varies = table.frame.groupby("participant")["response"].transform("nunique") > 1
     if not varies.any():
         raise InputError("Nobody's responses vary, so there is nothing to fit.")

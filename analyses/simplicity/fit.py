@@ -201,6 +201,7 @@ def _fit_joint(data: Any, study: Study, regressions: Regressions, sampling: Samp
         draws=sampling.draws // 2,  # NUTS draws are worth more than Gibbs draws, and cost more
         tune=300,
         chains=sampling.chains,
+        cores=sampling.cores,
         target_accept=0.85,
         var_names=["effect", "spread", "own_effect", "cutpoints", "lapse", "habit"],
     )

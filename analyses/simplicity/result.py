@@ -193,12 +193,17 @@ class SimplicityResult(Fit):
         group = np.zeros(len(names), dtype=int) if self.settings["pooling"] == "partial" else None
         return Hierarchy(self.who, names, self.settings["concentration"], group)
 
-    def regressions_under(self, settings: dict[str, Any]) -> Regressions:
-        """The closed forms of the same data under other `settings`."""
+    def regressions_under(
+        self, settings: dict[str, Any], trials: np.ndarray | None = None
+    ) -> Regressions:
+        """The closed forms of the same data, or some of its trials, under other `settings`."""
+        responses, dots = self.points(), self.points("dots") if settings["tracking"] else None
+        if trials is not None:
+            responses, dots = responses.only(trials), dots and dots.only(trials)
         return build_regressions(
-            self.points(),
+            responses,
             settings["max_degree"],
-            self.points("dots") if settings["tracking"] else None,
+            dots,
             settings["hand"] and DrawingError(**settings["hand"]),
             settings["priors"],
         )

@@ -11,6 +11,7 @@ import xarray as xr
 from priorlens.analyses.workflow import REPLICATES, Variation
 from priorlens.inference import degree_loo, verdict
 from priorlens.inference.degree_loo import candidate_evidence, candidate_prior
+from priorlens.inference.draws import draw_category, draw_log_dirichlet, normalise
 from priorlens.inference.summary import summarise
 from priorlens.models.basis import legendre_terms, point_terms
 from priorlens.models.conjugate import Regressions
@@ -19,6 +20,8 @@ from priorlens.models.noise import DRAWING_TERMS, MAX_DEGREE
 
 if TYPE_CHECKING:
     from priorlens.analyses.simplicity.result import SimplicityResult
+
+CHECKED_TRIALS = 3_000
 
 
 def checks(result: "SimplicityResult") -> list[verdict.Check]:
@@ -54,8 +57,12 @@ def checks(result: "SimplicityResult") -> list[verdict.Check]:
 def replicates(
     result: "SimplicityResult", rng: np.random.Generator
 ) -> tuple[dict[str, float], list[dict], list[dict]]:
-    """Simulate every trial again, from the prior and the posterior, and describe the curves."""
+    """Simulate the trials again, from the prior and the posterior, and describe the curves."""
+    kept = np.arange(len(result.who))
     regressions, curves = result.regressions, result.points()
+    if len(kept) > CHECKED_TRIALS:
+        kept = np.sort(rng.choice(kept, CHECKED_TRIALS, replace=False))
+        regressions, curves = result.regressions_under(result.settings, kept), curves.only(kept)
     design, trials = regressions.design, np.arange(len(curves))
     to_heights = None
     if result.settings["noise"] == "smooth":  # a drawing is judged as the line that it stands for
@@ -70,9 +77,8 @@ def replicates(
 
     draws = result.data["posterior"].dataset.stack(sample=["chain", "draw"], create_index=False)
     picked = draws[[name for name in ("k", "signal_weights") if name in draws]].isel(
-        sample=rng.choice(draws.sizes["sample"], REPLICATES)
+        trial=kept, sample=rng.choice(draws.sizes["sample"], REPLICATES)
     )
-    n_candidates, n_classes = regressions.log_evidence.shape[1:]
     prior, posterior = [], []
     for index in range(REPLICATES):
         one = picked.isel(sample=index)
@@ -81,24 +87,24 @@ def replicates(
         posterior.append(
             describe(regressions.simulate(k, *regressions.draw(trials, k, signal, rng), rng))
         )
-        k, signal = _prior_choices(result, n_candidates, n_classes, rng)
+        k, signal = _prior_choices(result, result.who[kept], rng)
         drawn = regressions.prior(k, signal).draw(rng, regressions.tilted(k, signal))
         prior.append(describe(regressions.simulate(k, *drawn, rng)))
     return describe(design.value), prior, posterior
 
 
 def _prior_choices(
-    result: "SimplicityResult", n_candidates: int, n_classes: int, rng: np.random.Generator
+    result: "SimplicityResult", who: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    from priorlens.inference.draws import draw_category, draw_log_dirichlet, normalise
     from priorlens.models.polynomial import LOG_AGREEMENT
 
+    n_candidates, n_classes = result.regressions.log_evidence.shape[1:]
     alpha = np.full(n_candidates, result.settings["concentration"])
     if result.settings["pooling"] == "partial":
         alpha = np.maximum(rng.lognormal(*LOG_AGREEMENT) * rng.dirichlet(alpha), 1e-9)
     people = draw_log_dirichlet(np.tile(alpha, (result.who.max() + 1, 1)), rng)
     weights = rng.dirichlet(np.full(n_classes, result.regressions.priors.signal_concentration))
-    k = draw_category(normalise(people.T)[:, result.who], rng)
+    k = draw_category(normalise(people.T)[:, who], rng)
     return k, rng.choice(n_classes, len(k), p=weights)
 
 

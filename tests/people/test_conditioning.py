@@ -99,3 +99,9 @@ def test_real_extinction(shared):
     assert result.best == "latent_causes"
     people = result.participants
     assert np.log(people["alpha"]).std() < np.log(people["alpha_alone"]).std()
+
+
+@pytest.mark.parametrize("column", ["cue", "outcome"])
+def test_an_empty_column_is_refused(column):
+    with pytest.raises(InputError, match=f"column {column} is empty"):
+        fit_conditioning(simulate_conditioning(1).assign(**{column: np.nan}))

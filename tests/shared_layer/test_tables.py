@@ -144,7 +144,7 @@ def test_bad_input_names_its_cause(tmp_path, content, message):
         read(tmp_path, content)
 
 
-@given(st.lists(st.floats(-1e90, 1e90), min_size=1))
+@given(st.lists(st.floats(-1e50, 1e50), min_size=1))
 def test_numbers_survive_exactly(values):
     frame = pd.DataFrame({"participant": 1.0, "condition": "a", "estimate": values})
     table = read_table(frame, SCHEMA)

@@ -32,6 +32,14 @@ def test_the_papers_model_fits_clicks_and_fails_on_smooth_error():
     assert "residual smoothness" in missed(fit_simplicity(wavy, noise="independent", **QUICK))
 
 
+def test_a_large_study_is_checked_on_a_sample_of_its_trials(monkeypatch):
+    monkeypatch.setattr("priorlens.analyses.simplicity.workflow.CHECKED_TRIALS", 60)
+    task = simulate_function_task(2, seed=0)
+    fit = fit_simplicity(task.responses, task.stimuli, joint=False, draws=100, chains=2)
+    assert missed(fit) == set()
+    assert not fit.predictive_check(1)["observed"].equals(fit.predictive_check(2)["observed"])
+
+
 def test_simplicity_sensitivity_and_loo_are_saved(tmp_path):
     responses = simulate_function_task(8, seed=0).responses.query("trial <= 20")
     fit = fit_simplicity(responses, **QUICK)

@@ -1,5 +1,8 @@
 """Each PyMC model, through `sample_nuts`, against quadrature."""
 
+import _thread
+import itertools
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -141,6 +144,30 @@ def test_domain_model_matches_quadrature():
     half, spread, log_weights = hierarchy(groups.mean(axis=1), variances, design)
     assert_moments(trace, trace["posterior"]["contrast"], half * 2**0.5, log_weights)
     assert_moments(trace, trace["posterior"]["heterogeneity"], spread, log_weights)
+
+
+def test_cores_change_no_draw():
+    model = two_conditions(*two_groups(20), **UNITS)
+    one, two = (nuts.sample_nuts(model, seed=0, draws=50, cores=n)["posterior"] for n in (1, 2))
+    assert one.dataset.equals(two.dataset)
+
+
+def test_ctrl_c_gives_no_partial_trace(monkeypatch):
+    calls, compile_model = itertools.count(), nuts._compile
+
+    def interrupting(model):
+        function, data = compile_model(model)
+
+        def gradient(*arguments):
+            if next(calls) == 3_000:
+                _thread.interrupt_main()
+            return function(*arguments)
+
+        return gradient, data
+
+    monkeypatch.setattr(nuts, "_compile", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        nuts.sample_nuts(two_conditions(*two_groups(20), **UNITS), seed=0, draws=100_000)
 
 
 def test_a_second_fit_reuses_the_compiled_function_with_its_own_data():
