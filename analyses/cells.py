@@ -59,6 +59,11 @@ def as_categories(text: pd.Series) -> pd.Series:
     return pd.Series(categories, index=text.index)
 
 
+def plain_spelling(label: str) -> str:
+    """A label without what varies by accident: case, spacing, letters' width and a final point."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".") or label
+
+
 def _natural(name: str) -> tuple:
     number = float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else np.inf
     parts = re.split(r"(\d+)", name.casefold())

@@ -113,8 +113,9 @@ def _open_workbook(path: Path, wanted: Sequence[set[str]], leading: Sequence[str
 
 
 def _open_text(path: Path, wanted: Sequence[set[str]], leading: Sequence[str]) -> Sheet:
-    encodings = ["utf_8", "utf_16", "cp1252"]  # what Excel and editors save
-    decoded = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
+    encodings = ["utf_8", "utf_16", "cp1252"]  # what Excel and editors save, the strictest first
+    readings = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1)
+    decoded = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
     text = str(decoded or "").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text or decoded is None:
         raise InputError(f"{path}: not a text file. Save it as CSV (UTF-8), Excel or Parquet.")

@@ -35,7 +35,7 @@ class Column:
     name : str
     kind : {"number", "id", "label"}
         Numbers become floats. Identifiers and labels stay text, as ordered categoricals. Labels
-        that differ only in case or spacing are merged; such identifiers are refused.
+        that differ only in case, spacing or a final point are merged; such identifiers are refused.
     required : bool
         An optional column that is absent or wholly empty is left out of the table.
     missing : {"skip", "keep", "refuse"}
@@ -259,11 +259,12 @@ def _categorise(table: Table, column: Column) -> None:
     for spelling in (
         values.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
     ):
-        spellings.setdefault("".join(spelling.casefold().split()), []).append(spelling)
+        spellings.setdefault(cells.plain_spelling(spelling), []).append(spelling)
     merged = {other: first for first, *others in spellings.values() for other in others}
     for other, first in merged.items():
         if column.kind == "id":
-            table.refuse(values == other, name, f"differs from {first!r} only in case or spacing")
+            problem = f"differs from {first!r} only in case, spacing or a final point"
+            table.refuse(values == other, name, problem)
         table.notes.append(f"Read {name} {other!r} as {first!r}.")
     table.frame[name] = (
         cells.as_categories(values.astype("str").replace(merged)) if merged else values

@@ -1,16 +1,13 @@
 """Time the particle filter and `priorlens causes` on simulated sequences.
 
-Run as ``OMP_NUM_THREADS=1 python benchmarks/causes.py [command] [peer] [scaling] [resamplers]``.
+Run as ``OMP_NUM_THREADS=1 python benchmarks/causes.py [peer] [scaling] [resamplers]``.
 """
 
 import sys
-import tempfile
 import time
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
-from timing import PRIORLENS, run
 
 from priorlens.analyses.causes import simulate_sequences
 from priorlens.inference.particle_filter import filter_causes
@@ -113,17 +110,6 @@ def peer():
         print(f"  {name}: {timed(filter_causes, *arguments, seed=0)[1]:.2f} s")
 
 
-def command():
-    print("priorlens causes, second run")
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "sequences.csv")
-        for participants in 2, 808, 10_000:
-            simulate_sequences("1A", participants, 0).to_csv(table, index=False)
-            for _ in range(2):
-                found = run(PRIORLENS, "causes", table, "--range", 1, 300, "--out", f"{folder}/out")
-            print(f"  {participants:,}: {found.seconds:.1f} s, {found.megabytes:.0f} MB")
-
-
 def scaling():
     def report(label, *args):
         tree, seconds = timed(filter_causes, *args, seed=0)
@@ -161,7 +147,6 @@ def resamplers():
 
 
 if __name__ == "__main__":
-    # The command goes first, because a child's peak memory starts from this process's size.
-    parts = {part.__name__: part for part in (command, peer, scaling, resamplers)}
+    parts = {part.__name__: part for part in (peer, scaling, resamplers)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,9 +1,9 @@
 """Agreement of `shape` with the two human raters of Little, Shiffrin & Laham (2024).
 
-Usage: python benchmarks/drawings.py FOLDER [CALIBRATION.png]
+Usage: python benchmarks/drawings.py FOLDER [IMAGES]
 
 FOLDER holds responses.dat, stimuli.dat and ratings.csv. The drawing constants were chosen on
-participants 1, 5, 9, ...; all others are held out.
+participants 1, 5, 9, ...; all others are held out. Two figures are written to the folder IMAGES.
 """
 
 import sys
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from priorlens.analyses import fit_simplicity, load_drawn_functions
+from priorlens.analyses.simplicity import plots
 from priorlens.analyses.style import BLUE, GREY, axes, panels
 
 folder = Path(sys.argv[1])
@@ -21,8 +22,9 @@ ratings = pd.read_csv(folder / "ratings.csv", dtype=str).query("rater_1 == rater
 ratings = ratings[ratings["rater_1"].isin(["linear", "quadratic", "cubic", "tracking"])]
 data = load_drawn_functions(folder)
 
-for noise in ("independent", "auto"):
-    rated = fit_simplicity(*data, noise=noise, joint=False).trials.merge(ratings)
+fits = {noise: fit_simplicity(*data, noise=noise, joint=False) for noise in ("independent", "auto")}
+for noise, fit in fits.items():
+    rated = fit.trials.merge(ratings)
     rated["agrees"] = rated["shape"] == rated["rater_1"]
     held_out = rated[rated["participant"].astype(int) % 4 != 1]
     for name, part in {
@@ -45,4 +47,17 @@ if len(sys.argv) > 2:
     ax.vlines(calibration["stated"], *np.transpose(limits), color=BLUE)
     ax.plot(calibration["stated"], calibration["agreed"] / calibration["n"], "o", color=BLUE)
     ax.set(xlabel="probability given to the shape", ylabel="share that both raters agree with")
-    figure.savefig(sys.argv[2], dpi=120)
+    figure.savefig(Path(sys.argv[2], "drawing-calibration.png"), dpi=120)
+
+    figure, grid = panels(1, 4, height=2.3, width=9.5)
+    trials = fits["auto"].trials
+    for shape, ax in zip(("linear", "cubic"), grid[0], strict=False):
+        rows = np.flatnonzero(trials["shape"] == shape)
+        plots.plot_trial(fits["auto"], np.random.default_rng(0).choice(rows), ax)
+        ax.set(xticks=[], yticks=[], title=f"A drawing read as {shape}")
+    titles = {"independent": "With independent error", "auto": "With drawing error"}
+    for (noise, title), ax in zip(titles.items(), grid[0, 2:], strict=True):
+        plots.plot_degree_prior(fits[noise], ax=ax).set(title=title, ylim=(0, 0.7))
+    for ax in grid[0]:
+        ax.title.set_fontsize(10)
+    figure.savefig(Path(sys.argv[2], "drawings.png"), dpi=110)

@@ -1,12 +1,11 @@
-"""Recovery, confusion, approximation cost and timing for the fits to people.
+"""Recovery, confusion and approximation cost for the fits to people.
 
-    python benchmarks/people.py recovery|confusion|approximation|late|timing [REPEATS]
+    python benchmarks/people.py recovery|confusion|approximation|late [REPEATS]
 
-Everything but the two real files, in `late` and `timing`, is simulated.
+Everything but the real file in `late` is simulated.
 """
 
 import sys
-import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from timing import PRIORLENS, empty_caches, run
 
 from priorlens.analyses import people
 from priorlens.analyses.people import accounts, averages, conditioning
@@ -24,13 +22,6 @@ from priorlens.inference import account_fit
 
 SHORT = {"draws": 250, "chains": 2}
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-REAL = {
-    "tracking": (
-        "running_average.csv",
-        "participant=pid,sequence=trial,trial=observation,estimate=response",
-    ),
-    "conditioning": ("extinction.csv", "participant=subID"),
-}
 CENTRES = {"alpha": 0.5, "distortion": 0.6, "salience": 0.6, "eta": 0.5, "rate": 0.2, "noise": 3}
 
 
@@ -167,34 +158,12 @@ def rms(values):
 
 def late():
     """The real running averages, without the first five estimates of each sequence."""
-    file, columns = REAL["tracking"]
-    table = pd.read_csv(SHARED / file)
+    columns = "participant=pid,sequence=trial,trial=observation,estimate=response"
+    table = pd.read_csv(SHARED / "running_average.csv")
     table.loc[table["observation"] <= 5, "response"] = np.nan
     print(people.fit_tracking(table, columns=columns).comparison.to_string())
 
 
-def timing():
-    """Whole commands, with empty compile caches."""
-    with tempfile.TemporaryDirectory() as folder:
-        jobs = {
-            file: (command, SHARED / file, "--columns", columns)
-            for command, (file, columns) in REAL.items()
-            if (SHARED / file).exists()
-        }
-        for command, count, options in (
-            ("observers", 20, {}),
-            ("observers", 800, {"sequences": 1, "trials": 40, "account": "delta_rule"}),
-            ("conditioning", 20, {}),
-        ):
-            path = Path(folder, f"{command}{count}.csv")
-            simulate(command, count, **options).to_csv(path, index=False)
-            jobs[f"{command}, {count} simulated people"] = command, path
-        for name, job in jobs.items():
-            with empty_caches() as env:
-                done = run(PRIORLENS, *job, "--out", Path(folder, job[0]), env=env)
-            print(f"{name}: {done.seconds:.0f} s, {done.megabytes:.0f} MB", flush=True)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recovery, confusion, approximation, late, timing)}
+    parts = {part.__name__: part for part in (recovery, confusion, approximation, late)}
     parts[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -73,6 +73,18 @@ def test_one_file_per_participant(tmp_path):
     assert list(read_table(tmp_path, SCHEMA).frame.participant.cat.categories) == ["p2", "p10"]
 
 
+def test_utf_8_is_read_as_such_however_odd_its_text(tmp_path):
+    noisy = CLEAN.replace("high", "\x1b[32mhigh\x1b[0m")
+    assert read(tmp_path, noisy).frame["participant"].iloc[-1] == "Zoë"
+
+
+@pytest.mark.parametrize("typed", ["Low", "l ow", "low.", "ｌｏｗ"])
+def test_a_slip_makes_no_new_condition(tmp_path, typed):
+    table = read(tmp_path, f"{CLEAN}8,{typed},2\n")
+    assert list(table.frame["condition"].cat.categories) == ["high", "low"]
+    assert table.notes == [f"Read condition {typed!r} as 'low'."]
+
+
 def test_every_skipped_row_and_merged_label_is_noted(tmp_path):
     header, rows = CLEAN.split("\n", 1)
     table = read(tmp_path, f"{header}\nID,Group,Your guess\n{rows}8,,\n9,LOW ,4\n")
