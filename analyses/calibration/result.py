@@ -107,7 +107,7 @@ class CalibrationResult(Result):
         )
         sections = [Section("Reading the plots", [reading])]
         for name, passed in self.passed.items():
-            figure, axes = style.panels(height=3.2, width=5.6)
+            figure, axes = style.panels(height=3.2)
             self.plot_ecdf(name, axes[0, 0])
             about = self.data[name].attrs
             caption = f"{about['description']}. The draws come from {about['draws_from']}."

@@ -61,7 +61,7 @@ class PowerResult(Result):
     def report(self) -> Report:
         from priorlens.analyses import style
 
-        figure, axes = style.panels(height=3.4, width=5.6)
+        figure, axes = style.panels(height=3.4)
         self.plot(axes[0, 0])
         sections = [Section("Design", [self._design.CAPTION, figure]), *self._design.sections(self)]
         title = f"Design analysis: {self.settings['design']}"

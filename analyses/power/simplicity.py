@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 DEGREES = np.arange(len(TYPICAL_PRIOR))
 CAPTION = (
     "How well a simulated person's probability of each degree is recovered, on average over "
-    "degrees. The dashed line is the error that would remain if every trial's degree were known."
+    "degrees. The dashed line is the error that would remain, unpooled, were each degree known."
 )
 
 
@@ -153,7 +153,8 @@ def findings(result: PowerResult) -> list[str]:
         f"From {settings['studies']:,} simulated studies of {settings['participants']:,} people at "
         "each length:",
         *(
-            f"With {row.trials:,} trials, the 95% interval for a degree's probability is "
+            f"With {row.trials:,} trial{'s' * (row.trials > 1)}, the 95% interval for a degree's "
+            "probability is "
             f"{row.interval_width:.2f} wide, its error is {row.rmse:.3f}, and the error in the "
             f"person's mean degree is {row.mean_degree_rmse:.2f}."
             for row in table.itertuples()
