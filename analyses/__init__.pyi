@@ -15,4 +15,5 @@ from .simplicity.fit import fit_simplicity as fit_simplicity
 from .simplicity.public_data import load_drawn_functions as load_drawn_functions
 from .sparsity.fit import fit_sparsity as fit_sparsity
 from .sparsity.simulate import simulate_estimates as simulate_estimates
+from .sparsity.simulate import simulate_from_predictions as simulate_from_predictions
 from .workflow import plot_predictive as plot_predictive

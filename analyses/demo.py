@@ -26,13 +26,12 @@ def run_demo(out: str | os.PathLike, seed: int = 0) -> "Report":
     from priorlens import analyses, models
     from priorlens.analyses.output import write_folder
     from priorlens.analyses.report import Report, Section
-    from priorlens.analyses.sparsity.simulate import simulate_from_predictions
 
     task = models.simulate_function_task(seed=seed)
     simplicity = analyses.fit_simplicity(task.responses, task.stimuli, seed=seed)
     sequences = analyses.simulate_sequences("2A", 100, seed)
     causes = analyses.fit_causes(sequences, (1, 500), seed=seed)
-    estimates = simulate_from_predictions(causes.predictions, seed=seed)
+    estimates = analyses.simulate_from_predictions(causes.predictions, seed=seed)
     sparsity = analyses.fit_sparsity(
         estimates, sequences=sequences, value_range=(1, 500), seed=seed
     )

@@ -74,8 +74,10 @@ class Fit(Result):
 
         The first row is the fit as it stands. Reports and saved files then include the table.
         """
-        variations = progress(list(self._variations()), "Varying the priors")
-        table = pd.DataFrame({"change": change} | refit() for change, refit in variations)
+        rows = []
+        for change, refit in progress(list(self._variations()), "Varying the priors"):
+            rows.append({"change": change} | refit())
+        table = pd.DataFrame(rows)
         return self._keep(
             "sensitivity", table.assign(same=table["conclusion"].eq(table["conclusion"][0]))
         )

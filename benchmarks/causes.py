@@ -9,7 +9,7 @@ import tracemalloc
 
 import numpy as np
 
-from priorlens.analyses.causes import simulate_sequences
+from priorlens.analyses import simulate_sequences
 from priorlens.inference.particle_filter import filter_causes
 from priorlens.inference.resampling import RESAMPLERS
 from priorlens.models.crp import PAPER_ALPHAS

@@ -6,7 +6,7 @@ of the scale, with its standard error over 200 mirrored pairs of sequences.
 
 import numpy as np
 
-from priorlens.analyses.causes import fit_causes, simulate_sequences
+from priorlens.analyses import fit_causes, simulate_sequences
 from priorlens.models.experiments import DESIGNS
 
 READINGS = {

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from priorlens.analyses import people
+from priorlens import analyses
 from priorlens.analyses.people import accounts, averages, conditioning
 from priorlens.analyses.people.accounts import AVERAGING
 from priorlens.analyses.people.simulate import VALUE_RANGE
@@ -28,11 +28,11 @@ CENTRES = {"alpha": 0.5, "distortion": 0.6, "salience": 0.6, "eta": 0.5, "rate":
 def fit(command, table, **options):
     if command != "conditioning":
         options["value_range"] = VALUE_RANGE
-    return getattr(people, f"fit_{command}")(table, **options)
+    return getattr(analyses, f"fit_{command}")(table, **options)
 
 
 def simulate(command, *arguments, **options):
-    return getattr(people, f"simulate_{command}")(*arguments, **options)
+    return getattr(analyses, f"simulate_{command}")(*arguments, **options)
 
 
 def recovery(repeats=20):
@@ -161,7 +161,7 @@ def late():
     columns = "participant=pid,sequence=trial,trial=observation,estimate=response"
     table = pd.read_csv(SHARED / "running_average.csv")
     table.loc[table["observation"] <= 5, "response"] = np.nan
-    print(people.fit_tracking(table, columns=columns).comparison.to_string())
+    print(analyses.fit_tracking(table, columns=columns).comparison.to_string())
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from timing import PRIORLENS, empty_caches, run
 
-from priorlens.analyses.sparsity import simulate_estimates
+from priorlens.analyses import simulate_estimates
 
 OURS = """
 import json, sys
-from priorlens.analyses.sparsity import fit_sparsity
+from priorlens.analyses import fit_sparsity
 result = fit_sparsity(sys.argv[1])
 ess = result.tables()["diagnostics"].set_index("model")["ess_bulk"]
 seconds = {name: trace["posterior"].attrs["sampling_time"] for name, trace in result.traces.items()}

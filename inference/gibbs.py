@@ -1,7 +1,9 @@
 """Run custom steps under `pm.sample`."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,7 +69,7 @@ def sample_whole(model: pm.Model, sampling: Sampling, **options: Any) -> xr.Data
             finished.add(draw.chain)
 
     # One BLAS thread keeps the order of sums, and so the draws, the same on any number of cores.
-    with threadpool_limits(1):
+    with threadpool_limits(1), _without_chatter():
         try:
             trace = pm.sample(
                 model=model,
@@ -88,3 +90,15 @@ def sample_whole(model: pm.Model, sampling: Sampling, **options: Any) -> xr.Data
     if len(finished) < sampling.chains:
         raise KeyboardInterrupt
     return trace
+
+
+@contextmanager
+def _without_chatter() -> Iterator[None]:
+    """PyMC shows its bar only together with lines that list the steps."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

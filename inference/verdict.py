@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import bdtrc
 
 from priorlens.inference.summary import summarise
 from priorlens.models.errors import InputError
@@ -221,12 +222,29 @@ def check_particles(runs: xr.Dataset) -> Check:
     return Check("Particles", spread <= 1, found, advice)
 
 
-def check_top_degree(prior: np.ndarray) -> Check:
-    """Mass piling up at the highest degree of a (degree,) prior, as if more were needed."""
+def check_top_degree(prior: np.ndarray, p_values: np.ndarray) -> Check:
+    """Signs that the responses need more than the highest degree.
+
+    Parameters
+    ----------
+    prior : ndarray, shape (degree,)
+        Mass may pile up at its end.
+    p_values : ndarray, shape (trial,)
+        Tests of the next terms, perhaps of no trial. A curve that is too complex can also pass
+        for a simple one with much noise, and then nothing piles up.
+    """
     piled = prior[-1] > max(1.5 / len(prior), prior[-2])
+    wanting = int((p_values < 0.05).sum())
+    is_chance = bdtrc(wanting - 1, len(p_values), 0.05) > 0.001
+    found = f"{prior[-1]:.0%} of the prior is on degree {len(prior) - 1}"
+    if len(p_values):
+        found += (
+            f", and higher terms are significant in {wanting / len(p_values):.0%} of trials, "
+            "where chance gives 5% (limit 15%)"
+        )
     advice = (
         "The responses want more than the highest degree. Raise --max-degree or, if they are "
         "drawn lines, use --noise smooth."
     )
-    found = f"{prior[-1]:.0%} of the prior is on degree {len(prior) - 1}"
-    return Check("Highest degree", not piled, found, advice)
+    passed = not piled and (is_chance or wanting <= 0.15 * len(p_values))
+    return Check("Highest degree", bool(passed), found, advice)

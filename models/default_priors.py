@@ -1,5 +1,6 @@
 """Set the priors' centre and scale from a whole file, so that the units of y do not matter."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -14,6 +15,9 @@ from priorlens.models.noise import DRAWING_TERMS, Design, DrawingError, click_de
 
 ROUNDING = 1e-12
 """Variation below this share of a value is taken to be floating-point rounding."""
+
+SCALE_TRIALS = 5_000
+"""So many trials, evenly spread over a file, are enough to set its scale."""
 
 
 def build_regressions(
@@ -59,7 +63,7 @@ def click_priors(design: Design) -> Priors:
     centre = float(np.median(levels))
     level_spread = np.quantile(np.abs(levels - centre), 0.68)
     reach = np.quantile(sizes, 0.75) if len(sizes) else _positive(level_spread, levels)
-    polynomials = replace(design, wiggle=None, error=design.error[: design.n_degrees])
+    polynomials = design.every(math.ceil(len(counts) / SCALE_TRIALS))
 
     def priors(log_share: float) -> Priors:
         scale = float(reach * np.exp(log_share))

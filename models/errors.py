@@ -8,4 +8,5 @@ class InputError(ValueError):
 def require_between(name: str, value: float, low: float, high: float) -> None:
     """Refuse an option outside its stated limits, ends included. NaN is outside every range."""
     if not low <= value <= high:
-        raise InputError(f"{name} must be between {low:,.12g} and {high:,.12g}, not {value:,.12g}.")
+        given = f"{value:,}"[:40] if isinstance(value, int) else f"{value:,.12g}"
+        raise InputError(f"{name} must be between {low:,.12g} and {high:,.12g}, not {given}.")

@@ -60,6 +60,12 @@ class Design:
         top = np.r_[np.arange(self.n_degrees), TREND_DEGREE][: len(self.error)]
         return np.arange(self.n_degrees) <= top[:, None]
 
+    def every(self, step: int) -> "Design":
+        """The polynomial candidates of every `step`-th trial."""
+        kept = self.trial % step == 0
+        parts = self.value[kept], self.trial[kept] // step, self.basis[kept]
+        return Design(*parts, self.error[: self.n_degrees, kept], None, self.to_legendre[::step])
+
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum (observation, ...) values within each trial."""
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.trial, prepend=-1)))
@@ -154,12 +160,12 @@ def drawing_design(
     )
 
 
-def smoothness_p_values(curves: Curves, max_degree: int = 6) -> np.ndarray:
+def smoothness_p_values(curves: Curves, degree: int = 6) -> np.ndarray:
     """Test each trial for errors that are smoother than independent ones would be.
 
-    Past the highest degree, independent error is spread evenly over the remaining orthogonal
-    terms, whereas a hand's is concentrated in the first of them. An F test compares the next
-    four terms with the rest.
+    Past `degree`, independent error is spread evenly over the remaining orthogonal
+    terms, whereas a hand's, or a higher degree's, is concentrated in the first of them. An F test
+    compares the next four terms with the rest.
 
     Returns
     -------
@@ -167,7 +173,7 @@ def smoothness_p_values(curves: Curves, max_degree: int = 6) -> np.ndarray:
         Uniform under independent noise, and near 0 for drawings. NaN where a trial has too few
         points, or no error at all.
     """
-    n_fitted = max(max_degree, 6) + 1
+    n_fitted = degree + 1
     basis, _ = point_terms(curves, n_fitted + 4)
     residual = curves.y - curves.mean(curves.y)[curves.trial]
     rounding = 1e-20 * curves.mean(curves.y**2)

@@ -1,5 +1,1 @@
 """Simulation-based calibration of every sampler in the suite."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

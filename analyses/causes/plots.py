@@ -76,6 +76,7 @@ def plot_predictions(predictions: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     ax = axes(ax)
     conditions = list(predictions.groupby("condition"))[: len(PALETTE)]
+    conditions.sort(key=lambda pair: pair[1]["bias"].mean())  # low first, as in the sparsity plots
     width = 0.8 / max(len(conditions), 2)
     bars = []
     for index, (_, rows) in enumerate(conditions):

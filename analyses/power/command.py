@@ -59,6 +59,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from priorlens.analyses import power
+    from priorlens import analyses
 
-    run_sweep(getattr(power, FUNCTIONS[vars(args).pop("design")]), args)
+    run_sweep(getattr(analyses, FUNCTIONS[vars(args).pop("design")]), args)

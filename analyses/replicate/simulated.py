@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from priorlens.analyses.causes import fit_causes, simulate_sequences
+from priorlens.analyses import fit_causes, fit_simplicity, simulate_sequences
 from priorlens.analyses.replicate.published import SIMULATED, Claim
-from priorlens.analyses.simplicity import fit_simplicity
 from priorlens.models.experiments import DESIGNS, SPARSE_HIGH, SPARSE_LOW
 from priorlens.models.function_task import simulate_function_task
 

@@ -51,7 +51,8 @@ def findings(result: "SimplicityResult") -> list[str]:
     if "inconsistency" in people:
         lines.append(
             f"On repeated problems, {people['inconsistency'].mean():.0%} of responses differ in "
-            "degree from the person's usual answer."
+            "degree from the person's usual answer. The intervals treat repeats as independent, "
+            "and are too narrow in so far as they are not."
         )
     if "levels" in result.data:
         pairs = result.contrasts.query("measure == 'degree_mean'").dropna(subset="p_above_zero")

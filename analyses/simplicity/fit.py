@@ -30,6 +30,7 @@ from priorlens.models.polynomial import Hierarchy
 POOL_FROM = 8
 """With fewer participants than this, a population is too uncertain to lend much strength."""
 
+THIN_UP_TO = 20_000  # trials
 MAX_TRACE_BYTES = 3e9
 
 
@@ -114,7 +115,7 @@ def fit_simplicity(
     )
     everyone = np.zeros(len(study.names), dtype=int) if pooled else None
     hierarchy = Hierarchy(study.who, study.names, concentration, everyone)
-    data: Any = sample_degrees(regressions, hierarchy, sampling, method)
+    data = _sample_thinned(regressions, hierarchy, sampling, method)
 
     labels = {f"{name}_id": ("trial", study.trials[name].to_numpy(str)) for name in study.trials}
     data["trials"] = data["trials"].dataset.assign(labels)
@@ -143,6 +144,20 @@ def fit_simplicity(
     }
     data.attrs["noise_reason"] = why
     return SimplicityResult.stamped(data, seed=seed, settings=settings, notes=study.notes)
+
+
+def _sample_thinned(
+    regressions: Regressions, hierarchy: Hierarchy, sampling: Sampling, method: Method
+) -> Any:
+    """Under pooling, a degree that hardly anyone uses mixes slowly, so keep every second sweep."""
+    is_affordable = len(regressions.n) <= THIN_UP_TO and sampling.draws <= 10_000
+    step = 2 if hierarchy.group is not None and is_affordable else 1
+    longer = replace(sampling, draws=step * sampling.draws)
+    data: Any = sample_degrees(regressions, hierarchy, longer, method)
+    for name in ("posterior", "sample_stats"):
+        data[name] = data[name].dataset.thin(draw=step).assign_coords(draw=range(sampling.draws))
+    data["posterior"].attrs["thinning"] = step
+    return data
 
 
 def _relate_to_stimuli(
@@ -232,8 +247,8 @@ def _fit_levels(
     cells, cell = np.unique(np.c_[level.codes, study.who], axis=0, return_inverse=True)
     names = [str(index) for index in range(len(cells))]
     hierarchy = Hierarchy(cell, names, concentration, cells[:, 0], list(level.categories))
-    posterior = sample_degrees(regressions, hierarchy, _apart(sampling, 3))["posterior"].dataset
-    return posterior[["population_prior", "population_concentration"]]
+    data = _sample_thinned(regressions, hierarchy, _apart(sampling, 3), "collapsed")
+    return data["posterior"].dataset[["population_prior", "population_concentration"]]
 
 
 def _apart(sampling: Sampling, stream: int) -> Sampling:

@@ -104,6 +104,9 @@ def plot_regression(result: "SimplicityResult", ax: Axes | None = None) -> Axes:
     ax.plot(x[credible], table["mean"][credible], "o", color=BLUE, ms=size)
     ax.set_xticks(range(len(terms)), [name.replace(" × ", "\n× ") for name in terms])
     ax.set_ylabel("coefficient (degrees)")
+    if table["mean"].abs().max() > 10:  # a few wild coefficients would flatten the rest
+        ax.set_yscale("symlog", linthresh=1)
+        ax.yaxis.set_major_formatter("{x:g}")
     return ax
 
 

@@ -176,6 +176,7 @@ def methods(result: "SimplicityResult") -> str:
         "collapsed": "Gibbs sampling with coefficients and noise integrated out",
         "carlin-chib": "the pseudo-prior method of Carlin and Chib (1995)",
     }[s["method"]]
+    thinned = " (every second sweep)" * int(result.data["posterior"].attrs["thinning"] == 2)
     tracking = ", or as a Gaussian process that followed the dots shown" if s["tracking"] else ""
     stimuli = (
         " The same model, with independent error, gave the degree of each stimulus. Its effect on "
@@ -188,7 +189,7 @@ def methods(result: "SimplicityResult") -> str:
         f"priorlens. Each response was modelled as a polynomial of degree 0 to {s['max_degree']}"
         f"{tracking}, with proper normal-inverse-gamma priors on orthogonal terms. Responses were "
         f"treated as {NOISES[s['noise']]}. {scale} Participants' distributions over degrees "
-        f"{people}. We drew {s['chains']} chains of {s['draws']:,} samples, after {s['tune']:,} of "
-        f"warm-up, in PyMC by {sampler}.{stimuli * ('ideal' in result.data)} Intervals are 95% "
-        "equal-tailed."
+        f"{people}. We drew {s['chains']} chains of {s['draws']:,} samples{thinned}, after "
+        f"{s['tune']:,} of warm-up, in PyMC by {sampler}.{stimuli * ('ideal' in result.data)} "
+        "Intervals are 95% equal-tailed."
     )

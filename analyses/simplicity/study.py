@@ -116,7 +116,8 @@ def _match(drawn: Table, shown: Table) -> None:
 
 def choose_noise(study: Study, max_degree: int) -> tuple[str, str]:
     """Tell drawings from clicks by the smoothness of their errors. Returns the model and why."""
-    p_values = pd.Series(smoothness_p_values(study.responses, max_degree), study.who).dropna()
+    beyond = max(max_degree, 6)  # so that a real curve is not taken for error
+    p_values = pd.Series(smoothness_p_values(study.responses, beyond), study.who).dropna()
     if p_values.empty:
         return "independent", "no trial has enough points off its polynomial to show smooth error"
     smooth = _is_smooth(p_values)

@@ -16,7 +16,7 @@ from priorlens.inference.summary import summarise
 from priorlens.models.basis import legendre_terms, point_terms
 from priorlens.models.conjugate import Regressions
 from priorlens.models.curves import Curves
-from priorlens.models.noise import DRAWING_TERMS, MAX_DEGREE
+from priorlens.models.noise import DRAWING_TERMS, MAX_DEGREE, smoothness_p_values
 
 if TYPE_CHECKING:
     from priorlens.analyses.simplicity.result import SimplicityResult
@@ -45,12 +45,18 @@ def checks(result: "SimplicityResult") -> list[verdict.Check]:
     closed /= closed.sum(axis=1, keepdims=True)
     doubt = 1 - np.minimum(sampled, np.minimum(1.25 * closed, 1)).max(axis=1)
     switches = stored["switch_rate"].to_numpy() * posterior.sizes["chain"] * posterior.sizes["draw"]
+    p_values = np.empty(0)
+    if result.settings["noise"] == "independent":
+        p_values = smoothness_p_values(result.points(), result.settings["max_degree"])
+        is_polynomial = sampled[:, stored.sizes["degree"] :].sum(axis=1) < 0.5
+        p_values = p_values[is_polynomial & ~np.isnan(p_values)]
+    prior = result.population["degree_prior"].mean(["chain", "draw"]).to_numpy()
     return [
         *verdict.check_chains(summaries),
         *verdict.check_distinct(posterior[["degree_prior"]]),
         *verdict.check_divergences(xr.DataTree.from_dict(joint)),
         verdict.check_indicator("k", switches, doubt),
-        verdict.check_top_degree(result.population["degree_prior"].mean(["chain", "draw"]).values),
+        verdict.check_top_degree(prior, p_values),
     ]
 
 

@@ -194,7 +194,7 @@ def _add_predictions(
     columns: Names,
 ) -> None:
     """Add the latent-cause model's bias for each participant, and any missing true means."""
-    from priorlens.analyses.causes import fit_causes
+    from priorlens.analyses import fit_causes
 
     if value_range is None:
         raise InputError("Sequences need the response scale: give --range LOW HIGH.")

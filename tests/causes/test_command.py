@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from priorlens.analyses.causes import fit_causes, plots, simulate_sequences
+from priorlens.analyses import fit_causes, simulate_sequences
+from priorlens.analyses.causes import plots
 from priorlens.analyses.cli import main
 from priorlens.analyses.result import load
 from priorlens.analyses.style import panels
@@ -125,4 +126,5 @@ def test_plots_draw_the_data_on_the_given_axes():
         result.sequence("p1")
     )
     heights = [bars.datavalues for bars in result.plot_predictions(predictions).containers]
-    np.testing.assert_allclose(heights, result.conditions[["bias_pearce_hall", "bias"]])
+    low_first = result.conditions.sort_values("bias")
+    np.testing.assert_allclose(heights, low_first[["bias_pearce_hall", "bias"]])

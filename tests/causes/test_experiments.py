@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from priorlens.analyses.causes import fit_causes, simulate_sequences
+from priorlens.analyses import fit_causes, simulate_sequences
 from priorlens.models.experiments import generate_stimuli
 from priorlens.models.learning_rules import delta_rule, pearce_hall
 

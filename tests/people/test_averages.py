@@ -6,13 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from priorlens.analyses import fit_observers, fit_tracking, simulate_observers, simulate_tracking
 from priorlens.analyses.cli import main
-from priorlens.analyses.people import (
-    fit_observers,
-    fit_tracking,
-    simulate_observers,
-    simulate_tracking,
-)
 from priorlens.analyses.people.accounts import AVERAGING, Design, latent_causes, predict_rule
 from priorlens.analyses.people.estimates import read_final_estimates
 from priorlens.analyses.result import load

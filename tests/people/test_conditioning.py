@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from priorlens.analyses import fit_conditioning, simulate_conditioning
 from priorlens.analyses.cli import main
-from priorlens.analyses.people import fit_conditioning, simulate_conditioning
 from priorlens.analyses.people.conditioning import conditioning_accounts
 from priorlens.analyses.people.trials import read_trials
 from priorlens.analyses.result import load

@@ -98,6 +98,13 @@ def test_too_low_a_highest_degree_fails_everywhere_that_a_user_looks(tmp_path):
     assert all("FAILED" in text for text in (str(result), result._repr_html_(), page, saved))
 
 
+def test_too_low_a_highest_degree_fails_even_if_nothing_piles_up():
+    responses = simulate_function_task(2, priors=[1, 4, 2, 2, 3, 3], seed=7).responses
+    result = fit_simplicity(responses, max_degree=3, seed=7)
+    assert result.population["degree_prior"].sel(degree=3).mean() < 1.5 / 4
+    assert failures(result.verdict) == {"Highest degree"}
+
+
 @pytest.mark.slow
 def test_healthy_fits_pass():
     from priorlens.analyses import fit_sparsity, simulate_estimates

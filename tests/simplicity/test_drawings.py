@@ -11,7 +11,8 @@ import pooch
 import pytest
 from scipy import stats
 
-from priorlens.analyses.simplicity import fit_simplicity, load_drawn_functions, public_data
+from priorlens.analyses import fit_simplicity, load_drawn_functions
+from priorlens.analyses.simplicity import public_data
 from priorlens.analyses.simplicity.extrapolation import measure_extrapolation
 from priorlens.models import InputError
 from priorlens.models.basis import legendre_terms

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from priorlens.analyses import load
+from priorlens.analyses import fit_simplicity, load
 from priorlens.analyses.cli import main
-from priorlens.analyses.simplicity import fit_simplicity
 from priorlens.models import InputError
 from priorlens.models.basis import point_terms
 from priorlens.models.curves import Curves

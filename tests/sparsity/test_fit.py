@@ -5,9 +5,9 @@ from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
+from priorlens.analyses import fit_sparsity, simulate_estimates
 from priorlens.analyses.cli import main
 from priorlens.analyses.result import load
-from priorlens.analyses.sparsity import fit_sparsity, simulate_estimates
 from priorlens.analyses.sparsity.simulate import EXPERIMENT_2, NOISE_SD
 from priorlens.inference.bayes_factors import log_bayes_factor, t_from_summary
 from priorlens.inference.summary import summarise

@@ -6,11 +6,11 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
+from priorlens.analyses import simulate_estimates
 from priorlens.analyses.cli import main
 from priorlens.analyses.replicate import published_figures
 from priorlens.analyses.replicate.published import interaction
 from priorlens.analyses.replicate.simulated import causes_claims, simplicity_claims
-from priorlens.analyses.sparsity import simulate_estimates
 
 
 def numbers(text):

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from statsmodels.formula.api import ols
 
-from priorlens.analyses.causes import fit_causes, simulate_sequences
-from priorlens.analyses.sparsity import fit_sparsity, simulate_from_predictions
+from priorlens.analyses import (
+    fit_causes,
+    fit_sparsity,
+    simulate_from_predictions,
+    simulate_sequences,
+)
 from priorlens.models.errors import InputError
 
 RANGE = (1, 300)

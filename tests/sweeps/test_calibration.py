@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from priorlens.analyses.calibration import calibrate, causes
+from priorlens.analyses import calibrate
+from priorlens.analyses.calibration import causes
 from priorlens.analyses.calibration.samplers import CORRECT, SAMPLERS
 from priorlens.analyses.cli import main
 from priorlens.analyses.result import load

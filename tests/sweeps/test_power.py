@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
+from priorlens.analyses import power_simplicity, power_sparsity, search_order
 from priorlens.analyses.cli import main
-from priorlens.analyses.power import PowerResult, power_simplicity, power_sparsity, search_order
+from priorlens.analyses.power.result import PowerResult
 from priorlens.analyses.result import load
 from priorlens.inference.bayes_factors import log_bayes_factor, t_from_data
 from priorlens.inference.power import critical_t, simulate_sequential, tail_chances

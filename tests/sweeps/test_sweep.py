@@ -59,10 +59,11 @@ def test_a_stopped_sweep_resumes(tmp_path, calls, fault, error):
     workers = Workers(cores=1, checkpoints=tmp_path / "saved")
     with pytest.raises(error):
         parallel_map(draw, tasks, seed=0, workers=workers)
-    assert len(os.listdir(workers.checkpoints)) == 4
+    saved = len(os.listdir(workers.checkpoints))
+    assert 4 <= saved < 8  # tasks after the faulty one may have finished too
     before = len(os.listdir(calls))
     resumed = parallel_map(draw, tasks, seed=0, workers=workers)
-    assert len(os.listdir(calls)) == before + 4
+    assert len(os.listdir(calls)) == before + 8 - saved
     same(resumed, parallel_map(draw, tasks, seed=0))
 
 

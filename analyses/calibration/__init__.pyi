@@ -1,2 +1,0 @@
-from .result import CalibrationResult as CalibrationResult
-from .run import calibrate as calibrate

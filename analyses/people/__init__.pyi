@@ -1,9 +1,0 @@
-from .averages import fit_observers as fit_observers
-from .averages import fit_tracking as fit_tracking
-from .conditioning import fit_conditioning as fit_conditioning
-from .conditioning_result import ConditioningResult as ConditioningResult
-from .result import ObserversResult as ObserversResult
-from .simulate import simulate_conditioning as simulate_conditioning
-from .simulate import simulate_observers as simulate_observers
-from .simulate import simulate_tracking as simulate_tracking
-from .tracking_result import TrackingResult as TrackingResult
