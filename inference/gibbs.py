@@ -55,8 +55,8 @@ def sample_steps(
     """Sample a model whose every variable has a step, and keep those of `keep` that it has."""
     cores = sampling.cores or (min(sampling.chains, os.cpu_count() or 1) if is_large else 1)
     names = [name for name in keep if name in model.named_vars]
-    # PyMC compiles only a function that undoes transforms, and plain NumPy is quick at that.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    # PyMC compiles only a function that undoes transforms, which is not worth a C compiler's time.
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         return sample_whole(model, replace(sampling, cores=cores), step=steps, var_names=names)
 
 

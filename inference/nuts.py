@@ -186,7 +186,8 @@ def _evaluate(
     outputs = model.replace_rvs_by_values([model[name] for name in names])
     batches = [pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars]
     batched = vectorize_graph(outputs, dict(zip(model.value_vars, batches, strict=True)))
-    function = pytensor.function(batches, batched, mode=_AS_WRITTEN, on_unused_input="ignore")
+    with pytensor.config.change_flags(cxx=""):  # or a softmax would be compiled in C even so
+        function = pytensor.function(batches, batched, mode=_AS_WRITTEN, on_unused_input="ignore")
     n_samples = len(unconstrained[0])
     return {
         # A deterministic of the data alone comes back without the sample axis.
