@@ -18,7 +18,7 @@ from priorlens import analyses
 from priorlens.analyses.people import accounts, averages, conditioning
 from priorlens.analyses.people.accounts import AVERAGING
 from priorlens.analyses.people.simulate import VALUE_RANGE
-from priorlens.inference import account_fit
+from priorlens.inference import account_fit, parallel_map
 
 SHORT = {"draws": 250, "chains": 2}
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -35,51 +35,64 @@ def simulate(command, *arguments, **options):
     return getattr(analyses, f"simulate_{command}")(*arguments, **options)
 
 
+def recover(rng, command, account, seed):
+    """One data set's figures, a row for each parameter."""
+    is_average = command != "conditioning"
+    centres = CENTRES if is_average else {"alpha": 1, "stickiness": 1, "noise": 5}
+    table = simulate(command, 20, seed, **({"account": account} if is_average else {}))
+    only = {"accounts": [account]} if is_average else {}
+    result = fit(command, table, seed=seed, **only, **SHORT)
+    truth = table.groupby("participant").first().filter(like="true_")
+    found = result.participants.set_index("participant")
+    typical = result.population.query("level == 'population' and account == @account")
+    rows = {}
+    for name in truth.columns.str.removeprefix("true_"):
+        true, row = truth[f"true_{name}"], typical.set_index("quantity").loc[name]
+        inside = true.between(found[f"{name}_lower"], found[f"{name}_upper"])
+        covered = row["lower"] <= centres[name] <= row["upper"]
+        rows[name] = true.corr(found[name], "spearman"), inside.mean(), covered
+    if account == "delta_rule":
+        # The population's mean of rate × (1 - rate)^lag, by simulation.
+        rates = 1 / (1 + 4 * np.exp(np.random.default_rng(0).normal(0, 0.5, (10**5, 1))))
+        weights = result.weights
+        true = (rates * (1 - rates) ** weights["lag"].to_numpy()).mean(axis=0)
+        covered = ((weights["lower"] <= true) & (true <= weights["upper"])).mean()
+        rows["weights"] = np.nan, np.nan, covered
+    return rows
+
+
 def recovery(repeats=20):
     """Coverage of 95% intervals, for people and for the typical person."""
-    rows = []
-    for command, account in (
+    designs = (
         ("observers", "latent_causes"),
         ("observers", "pearce_hall"),
         ("tracking", "latent_causes"),
         ("tracking", "delta_rule"),
         ("conditioning", "latent_causes"),
-    ):
-        is_average = command != "conditioning"
-        centres = CENTRES if is_average else {"alpha": 1, "stickiness": 1, "noise": 5}
-        for seed in range(repeats):
-            table = simulate(command, 20, seed, **({"account": account} if is_average else {}))
-            only = {"accounts": [account]} if is_average else {}
-            result = fit(command, table, seed=seed, **only, **SHORT)
-            truth = table.groupby("participant").first().filter(like="true_")
-            found = result.participants.set_index("participant")
-            typical = result.population.query("level == 'population' and account == @account")
-            for name in truth.columns.str.removeprefix("true_"):
-                true, row = truth[f"true_{name}"], typical.set_index("quantity").loc[name]
-                inside = true.between(found[f"{name}_lower"], found[f"{name}_upper"])
-                figures = true.corr(found[name], "spearman"), inside.mean()
-                covered = row["lower"] <= centres[name] <= row["upper"]
-                rows.append((command, account, name, *figures, covered))
-            if account == "delta_rule":
-                # The population's mean of rate × (1 - rate)^lag, by simulation.
-                rates = 1 / (1 + 4 * np.exp(np.random.default_rng(0).normal(0, 0.5, (10**5, 1))))
-                weights = result.weights
-                true = (rates * (1 - rates) ** weights["lag"].to_numpy()).mean(axis=0)
-                covered = ((weights["lower"] <= true) & (true <= weights["upper"])).mean()
-                rows.append((command, account, "weights", np.nan, np.nan, covered))
+    )
+    tasks = [{"command": c, "account": a, "seed": s} for c, a in designs for s in range(repeats)]
+    rows = [
+        (task["command"], task["account"], name, *figures)
+        for task, found in zip(tasks, parallel_map(recover, tasks, seed=0), strict=True)
+        for name, figures in found.items()
+    ]
     names = ["command", "account", "parameter", "rank_correlation", "people", "population"]
     print(pd.DataFrame(rows, columns=names).groupby(names[:3], sort=False).mean().round(2))
 
 
+def compare(rng, account, seed):
+    table = simulate("observers", 20, 1000 + seed, account=account)
+    result = fit("observers", table, seed=seed, draws=150, chains=2)
+    return {"winner": result.best, "clear": result.comparison["distinguished"][1:].all()}
+
+
 def confusion(repeats=20):
     """How often each account wins on each one's data, and how often its lead is called clear."""
-    rows = []
-    for account in AVERAGING:
-        for seed in range(repeats):
-            table = simulate("observers", 20, 1000 + seed, account=account)
-            result = fit("observers", table, seed=seed, draws=150, chains=2)
-            rows.append((account, result.best, result.comparison["distinguished"][1:].all()))
-        print(rows[-repeats:], file=sys.stderr, flush=True)
+    tasks = [{"account": account, "seed": seed} for account in AVERAGING for seed in range(repeats)]
+    rows = [
+        (task["account"], str(found["winner"]), bool(found["clear"]))
+        for task, found in zip(tasks, parallel_map(compare, tasks, seed=0), strict=True)
+    ]
     found = pd.DataFrame(rows, columns=["truth", "winner", "clear"])
     counts = pd.crosstab(found["truth"], found["winner"])
     counts = counts.reindex(index=AVERAGING, columns=AVERAGING, fill_value=0)

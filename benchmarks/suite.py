@@ -88,8 +88,11 @@ def analysis(name):
             words, second = simulated(name, size, folder)
             cold = command(*words, env=env) if size == typical else None
             warm = command(*words, env=env)
-            python = run(sys.executable, "-c", SECOND_FIT, name, first, second, env=env)
-            row(name, f"{size:,}", cold, warm, float(python.output))
+            python = None
+            if size != large:
+                done = run(sys.executable, "-c", SECOND_FIT, name, first, second, env=env)
+                python = float(done.output)
+            row(name, f"{size:,}", cold, warm, python)
 
 
 def real():
@@ -102,13 +105,16 @@ def real():
 def other():
     for words in OTHER:
         with empty_caches() as env:
-            row(words, "", command(*words.split(), env=env), command(*words.split(), env=env))
+            cold = command(words, env=env) if words == "demo" else None  # no other compiles
+            row(words, "", cold, command(*words.split(), env=env))
 
 
 def limits():
     for name, size in ("causes", 10_000), ("simplicity", 1_000):
         with tempfile.TemporaryDirectory() as folder:
-            row(name, f"{size:,}", None, command(*simulated(name, size, folder)[0], env=None))
+            words = simulated(name, size, folder)[0]
+            words = words[:2] if name == "simplicity" else words  # without the stimuli
+            row(name, f"{size:,}", None, command(*words, env=None))
 
 
 if __name__ == "__main__":

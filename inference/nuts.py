@@ -85,7 +85,8 @@ def sample_nuts(
         raise InputError("NUTS needs a model whose free variables are all continuous.")
 
     logp_and_gradient, data = _compile(model)
-    point = model.initial_point(seed)
+    with pytensor.config.change_flags(cxx=""):
+        point = model.initial_point(seed)
     parts = [point[value.name] for value in model.value_vars]
     start = np.concatenate([part.ravel() for part in parts])
 
