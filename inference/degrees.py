@@ -1,5 +1,6 @@
 """Sample the polynomial model by either method, and recover what was integrated out."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ def sample_degrees(
     sampling: Sampling,
     method: Method = "collapsed",
     pseudo: NormalInverseGamma | None = None,
+    keep: Sequence[str] = KEPT,
 ) -> xr.DataTree:
     """Sample people's degree priors and every trial's degree.
 
@@ -42,6 +44,8 @@ def sample_degrees(
     method : {"collapsed", "carlin-chib"}
     pseudo : NormalInverseGamma, optional
         Pseudo-priors for Carlin–Chib, shaped (trial, candidate, ...). By default the closed form.
+    keep : sequence of str
+        The variables whose draws are stored.
 
     Returns
     -------
@@ -66,7 +70,7 @@ def sample_degrees(
         raise InputError(f"method must be 'collapsed' or 'carlin-chib', not {method!r}.")
     steps = [DegreePriorStep(model=model, hierarchy=hierarchy), step]
     is_large = len(regressions.n) > (1500 if method == "collapsed" else 200)
-    trace = sample_steps(model, steps, sampling, keep=KEPT, is_large=is_large)
+    trace = sample_steps(model, steps, sampling, keep=keep, is_large=is_large)
 
     stats = trace["sample_stats"].to_dataset()
     batches = [batch for batch in stats["batch"].to_numpy().ravel() if batch is not None]
@@ -81,16 +85,17 @@ def sample_degrees(
 
 
 def _average(batches: list[Batch], n_degrees: int) -> xr.Dataset:
-    sums = np.stack([batch.probability for batch in batches])  # (batch, candidate, trial)
     switches = sum(batch.switches for batch in batches) / sum(batch.draws for batch in batches)
     averages = xr.Dataset({"switch_rate": ("trial", switches)})
-    for name, part in (("candidate", sums), ("degree", sums[:, :n_degrees])):
-        totals = part.sum(axis=1, keepdims=True)
-        mean = part.sum(axis=0) / totals.sum(axis=0)
+    for name, rows in (("candidate", slice(None)), ("degree", slice(n_degrees))):
+        parts, n = [batch.probability[rows] for batch in batches], len(batches)
+        whole = sum(parts)  # (candidate, trial); batches are too large to stack
+        total = whole.sum(axis=0)
+        mean = whole / total
         # Batch means, with the delta method for a ratio. Chains that disagree enlarge it.
-        error = ((part - mean * totals) / totals.mean(axis=0)).std(axis=0, ddof=1)
+        squares = sum(((part - mean * part.sum(axis=0)) / total) ** 2 for part in parts)
         averages[f"p_{name}"] = ("trial", name), mean.T
-        averages[f"p_{name}_mcse"] = ("trial", name), error.T / np.sqrt(len(batches))
+        averages[f"p_{name}_mcse"] = ("trial", name), np.sqrt(squares * n / (n - 1)).T
     return averages
 
 

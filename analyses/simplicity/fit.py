@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import xarray as xr
 
 from priorlens.analyses.simplicity.extrapolation import measure_extrapolation
@@ -98,6 +99,7 @@ def fit_simplicity(
     if tracking and stimuli is None:
         raise InputError("Tracking needs the stimuli.")
     study = read_study(responses, stimuli, columns, by)
+    pyarrow.default_memory_pool().release_unused()  # or the files' text would stay in memory
     draw_bytes = len(study.trials) + 8 * (max_degree + 2) * len(study.names)
     if draws * chains * draw_bytes > MAX_TRACE_BYTES:
         raise InputError("So many draws of so many trials would not fit in 3 GB. Use fewer draws.")
@@ -174,7 +176,8 @@ def _relate_to_stimuli(
     seen = build_regressions(study.dots, degrees[-1])
     # Where people are pooled, the ideal observer learns one prior from everybody's stimuli.
     who, names = (0 * study.who, ["all"]) if pooled else (study.who, study.names)
-    ideal = sample_degrees(seen, Hierarchy(who, names, concentration), _apart(sampling, 1))
+    observer = Hierarchy(who, names, concentration)
+    ideal = sample_degrees(seen, observer, _apart(sampling, 1), keep=["degree_prior"])
     data["ideal"] = ideal["trials"].dataset[["p_degree", "p_degree_mcse"]]
     p_data, p_response = (tree["trials"]["p_degree"].to_numpy() for tree in (ideal, data))
     mode = p_response.argmax(axis=1)

@@ -1,5 +1,6 @@
 """What the shared workflow asks of a simplicity fit: its checks, replicates and variations."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -47,8 +48,9 @@ def checks(result: "SimplicityResult") -> list[verdict.Check]:
     switches = stored["switch_rate"].to_numpy() * posterior.sizes["chain"] * posterior.sizes["draw"]
     p_values = np.empty(0)
     if result.settings["noise"] == "independent":
-        p_values = smoothness_p_values(result.points(), result.settings["max_degree"])
-        is_polynomial = sampled[:, stored.sizes["degree"] :].sum(axis=1) < 0.5
+        some = np.arange(0, len(sampled), math.ceil(len(sampled) / CHECKED_TRIALS))
+        p_values = smoothness_p_values(result.points().only(some), result.settings["max_degree"])
+        is_polynomial = sampled[some, stored.sizes["degree"] :].sum(axis=1) < 0.5
         p_values = p_values[is_polynomial & ~np.isnan(p_values)]
     prior = result.population["degree_prior"].mean(["chain", "draw"]).to_numpy()
     return [
