@@ -184,7 +184,9 @@ def plot_predictive(check: xr.Dataset, statistic: str, ax: "Axes | None" = None)
         ax.plot(one[source], height + jitter, ".", color=colour, markersize=3, alpha=0.6)
     ax.axvline(float(one["observed"]), color=RED)
     # Wide priors have far outliers, which would squeeze everything else into a line.
-    shown = np.r_[one["observed"], one["posterior"], np.nanquantile(one["prior"], [0.1, 0.9])]
+    shown = np.r_[one["observed"], one["posterior"]]
+    reach = 20 * np.nanmax(np.abs(shown))
+    shown = np.r_[shown, np.nanquantile(one["prior"], [0.1, 0.9]).clip(-reach, reach)]
     low, high = np.nanmin(shown), np.nanmax(shown)
     margin = (high - low) / 12 or 1
     ax.set(xlim=(low - margin, high + margin), ylim=(-0.6, 1.6), xlabel=statistic)

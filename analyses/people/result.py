@@ -149,7 +149,7 @@ class ObserversResult(PeopleResult):
 
     def report(self) -> Report:
         methods = (
-            f"{writing.AVERAGING_METHODS} Each final estimate was the account's prediction plus "
-            "independent normal noise."
+            f"{writing.averaging_methods(self)} Each final estimate was the account's prediction "
+            "plus independent normal noise."
         )
         return self._people_report("How people averaged", [writing.fit_section(self)], methods)

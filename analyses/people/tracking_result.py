@@ -96,8 +96,8 @@ class TrackingResult(PeopleResult):
         methods = (
             f"Running estimates were regressed on the latest {self.settings['lags']} values and "
             "on block means of older ones, with each coefficient normally distributed across "
-            f"people. {writing.AVERAGING_METHODS} A share of each error, the persistence, carried "
-            "over to the next estimate in the sequence, and the rest was normal noise."
+            f"people. {writing.averaging_methods(self)} A share of each error, the persistence, "
+            "carried over to the next estimate in the sequence, and the rest was normal noise."
         )
         sections = [Section("Recency", [caption, figure]), writing.fit_section(self)]
         return self._people_report("How people tracked an average", sections, methods)

@@ -18,11 +18,17 @@ IDENTIFIED = 0.5  # the contraction at which data have halved a prior's variance
 CROWDED_EDGE = 0.25
 COARSE_CELL = 3
 
-AVERAGING_METHODS = (
-    "The latent-cause observer used a Chinese restaurant process with concentration α and "
-    "consequential regions (Shin & Niv, 2021), and weighted a cause of n events by n to the "
-    "power of one minus the distortion."
-)
+
+def averaging_methods(result: "PeopleResult") -> str:
+    """Which accounts of averaging were fitted."""
+    text = f"We fitted {_listed(result.comparison['account'], LABELS)} as accounts of averaging."
+    if "latent_causes" not in result.featured:
+        return text
+    return (
+        f"{text} The latent-cause observer used a Chinese restaurant process with concentration α "
+        "and consequential regions (Shin & Niv, 2021), and weighted a cause of n events by n to "
+        "the power of one minus the distortion."
+    )
 
 
 def findings(result: "PeopleResult") -> list[str]:
@@ -156,9 +162,13 @@ def diagnostics(result: "PeopleResult") -> list:
 def methods(result: "PeopleResult", own: str) -> str:
     """An analysis's own sentences, then those on fitting."""
     settings = result.settings
+    if "latent_causes" in result.featured:
+        own += (
+            f" The filter ran twice with {settings['particles']} particles and common random "
+            "numbers over a grid, and was interpolated by cubic splines."
+        )
     return (
-        f"{own} The filter ran twice with {settings['particles']} particles and common random "
-        "numbers over a grid, and was interpolated by cubic splines. People's parameters were "
+        f"{own} People's parameters were "
         "normal on a log or logit scale, within fixed ranges, and their noise variances inverse "
         f"gamma. Each account was sampled in PyMC with {settings['chains']} chains of "
         f"{settings['draws']:,} draws. Accounts were compared by Pareto-smoothed "
