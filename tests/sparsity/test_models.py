@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 
 import numpy as np
 import pymc as pm
@@ -152,7 +153,10 @@ def test_cores_change_no_draw():
     assert one.dataset.equals(two.dataset)
 
 
-def test_ctrl_c_gives_no_partial_trace(monkeypatch):
+def test_ctrl_c_gives_no_partial_trace(monkeypatch, request):
+    # A process that is started in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     calls, compile_model = itertools.count(), nuts._compile
 
     def interrupting(model):
