@@ -1,6 +1,7 @@
 """Sample the polynomial model by either method, and recover what was integrated out."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -89,7 +90,7 @@ def _average(batches: list[Batch], n_degrees: int) -> xr.Dataset:
     averages = xr.Dataset({"switch_rate": ("trial", switches)})
     for name, rows in (("candidate", slice(None)), ("degree", slice(n_degrees))):
         parts, n = [batch.probability[rows] for batch in batches], len(batches)
-        whole = sum(parts)  # (candidate, trial); batches are too large to stack
+        whole = reduce(np.add, parts)  # (candidate, trial); batches are too large to stack
         total = whole.sum(axis=0)
         mean = whole / total
         # Batch means, with the delta method for a ratio. Chains that disagree enlarge it.
