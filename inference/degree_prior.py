@@ -12,6 +12,8 @@ from priorlens.models.polynomial import LOG_AGREEMENT, Hierarchy
 DEGREE_PRIOR, TRACKING_PRIOR = "degree_prior_simplex__", "tracking_prior_logodds__"
 POPULATION, AGREEMENT = "population_prior_simplex__", "population_concentration_log__"
 
+ROUNDS = 3  # of the population's update in each sweep, as it costs far less than the trials'
+
 
 def log_candidate_prior(point: Point) -> np.ndarray:
     """Each person's log-probability of each candidate, shape (candidate, participant)."""
@@ -25,8 +27,8 @@ def log_candidate_prior(point: Point) -> np.ndarray:
 class DegreePriorStep(BlockedStep):
     """Draws each person's prior given their trials' k: Dirichlet(α + counts).
 
-    Under pooling, the population is first moved by Metropolis with people's priors integrated
-    out, which avoids the funnel between the two levels.
+    Under pooling, the population moves first, with people's priors integrated out, which avoids
+    the funnel between the two levels.
     """
 
     def __init__(self, *, model: pm.Model, hierarchy: Hierarchy) -> None:
@@ -39,7 +41,7 @@ class DegreePriorStep(BlockedStep):
         """Take this chain's generator, and forget the last chain: PyMC reuses the step."""
         super().setup_chain(rng, tune, draws)
         self.iteration, self.n_tune = 0, tune
-        self.log_jump = np.zeros((self.shape[1] + 1, len(self.hierarchy.group_names)))
+        self.log_jump = np.zeros(len(self.hierarchy.group_names))
 
     def step(self, point: Point) -> tuple[Point, list[dict]]:
         """Update the population, then the people."""
@@ -81,19 +83,37 @@ class DegreePriorStep(BlockedStep):
         )
 
     def _move_population(self, point: Point, counts: np.ndarray) -> np.ndarray:
-        """Jump in each log α in turn, then in all together. Returns α (group, candidate)."""
-        log_alpha = from_simplex_value(point[POPULATION]) + point[AGREEMENT][:, None]
-        density = self.population_log_density(log_alpha, counts)
-        directions = np.vstack([np.eye(self.shape[1]), np.ones(self.shape[1])])
-        jumps = self.rng.normal(0, np.exp(self.log_jump))
-        thresholds = -self.rng.standard_exponential(jumps.shape)
-        for move, direction in enumerate(directions):
-            proposal = log_alpha + jumps[move, :, None] * direction
-            proposed = self.population_log_density(proposal, counts)
-            accepted = proposed - density > thresholds[move]
-            log_alpha[accepted], density[accepted] = proposal[accepted], proposed[accepted]
-            if self.iteration < self.n_tune:  # aim at the best acceptance rate for one dimension
-                self.log_jump[move] += (accepted - 0.44) / np.sqrt(self.iteration)
-        point[POPULATION] = to_simplex_value(log_alpha)
-        point[AGREEMENT] = np.logaddexp.reduce(log_alpha, axis=1)
-        return np.exp(log_alpha)
+        """Update each group's mean and concentration in turn. Returns α (group, candidate).
+
+        Think of a person as a Chinese restaurant, in which a trial either repeats an earlier
+        trial's k or asks the population for one. Given who asked, the population's mean has a
+        Dirichlet posterior (Teh et al., 2006).
+        """
+        log_mean, log_total = from_simplex_value(point[POPULATION]), point[AGREEMENT]
+        cells = np.asarray(self.hierarchy.group)[:, None] * self.shape[1] + np.arange(self.shape[1])
+        sizes = counts.ravel()
+        cell = cells.ravel().repeat(sizes)  # (trial,) its group and k
+        earlier = np.arange(len(cell)) - (sizes.cumsum() - sizes).repeat(sizes)
+        for _ in range(ROUNDS):
+            alpha = np.exp(log_mean + log_total[:, None]).take(cell)
+            asked = self.rng.random(len(cell)) * (alpha + earlier) <= alpha
+            answers = np.bincount(cell, asked, log_mean.size).reshape(log_mean.shape)
+            log_mean = draw_log_dirichlet(self.hierarchy.concentration + answers, self.rng)
+            log_mean -= np.logaddexp.reduce(log_mean, axis=1, keepdims=True)
+            log_total = self._move_concentration(log_mean, log_total, counts)
+        point[POPULATION], point[AGREEMENT] = to_simplex_value(log_mean), log_total
+        return np.exp(log_mean + log_total[:, None])
+
+    def _move_concentration(
+        self, log_mean: np.ndarray, log_total: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """A Metropolis jump in each group's log concentration, shape (group,)."""
+        proposal = self.rng.normal(log_total, np.exp(self.log_jump))
+        present, proposed = (
+            self.population_log_density(log_mean + total[:, None], counts)
+            for total in (log_total, proposal)
+        )
+        accepted = proposed - present > -self.rng.standard_exponential(len(proposal))
+        if self.iteration < self.n_tune:  # aim at the best acceptance rate for one dimension
+            self.log_jump += (accepted - 0.44) / np.sqrt(self.iteration)
+        return np.where(accepted, proposal, log_total)

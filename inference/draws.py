@@ -2,6 +2,10 @@
 
 import numpy as np
 
+LOG_NEGLIGIBLE = -600.0
+"""Log-probabilities stop here. PyMC centres a simplex's logs, so a lower one, which a tiny α
+can put at -10²⁰, would round away the differences between the rest."""
+
 
 def normalise(log_weights: np.ndarray) -> np.ndarray:
     """Probabilities along the first axis, from their logs up to a constant."""
@@ -21,7 +25,8 @@ def draw_category(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def draw_log_dirichlet(alpha: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Logs of a Dirichlet draw along the last axis, up to a constant, even for a tiny `alpha`."""
     # Gamma(α) is distributed as Gamma(α + 1) · U^(1/α), whose log cannot underflow.
-    return np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / alpha
+    logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / alpha
+    return np.maximum(logs - logs.max(axis=-1, keepdims=True), LOG_NEGLIGIBLE)
 
 
 def to_simplex_value(log_weights: np.ndarray) -> np.ndarray:

@@ -103,6 +103,39 @@ def test_matches_enumeration(method, kind, hierarchy):
     assert_exact(trace, regressions, hierarchy)
 
 
+@pytest.mark.parametrize("concentration", [1, 0.01])
+def test_two_populations_match_quadrature_when_a_degree_is_never_used(concentration):
+    counts = np.array([[9, 3, 0], [2, 10, 0], [6, 6, 0], [1, 1, 7], [5, 1, 3]])
+    who, k = (index.ravel().repeat(counts.ravel()) for index in np.indices(counts.shape))
+    group = np.array([0, 0, 0, 1, 1])
+    hierarchy = Hierarchy(who, list("abcde"), concentration, group, ["first", "second"])
+    blank = Curves.from_points(np.arange(4.0), 0, np.arange(len(k))[:, None])
+    regressions = Regressions(click_design(blank, 2), Priors(plain_ratios=(1,), clear_ratios=()))
+    regressions.log_evidence = np.where(np.eye(3)[k], 0.0, -1e4)[..., None]  # every k is certain
+    posterior = sample_degrees(regressions, hierarchy, Sampling(0, draws=1000))["posterior"]
+
+    uniform = stats.qmc.Sobol(4, rng=0).random(2**16)
+    log_total = stats.norm.ppf(uniform[:, 0], *LOG_AGREEMENT)
+    for index, name in enumerate(hierarchy.group_names):
+        own = counts[group == index]
+        # Each used degree's α is a factor of the likelihood; moving it to the proposal keeps the
+        # weights even, however low the concentration.
+        used = own.any(axis=0)
+        parts = stats.gamma.ppf(uniform[:, 1:], concentration + used) + 1e-300
+        mean = parts / parts.sum(1, keepdims=True)
+        alpha = (np.exp(log_total)[:, None] * mean)[:, None]
+        weight = softmax(log_polya(own, alpha).sum(1) - np.log(mean) @ used)
+        people = (alpha + own) / (alpha + own).sum(-1, keepdims=True)
+        for draws, values in (
+            (posterior["population_prior"].sel(group=name), mean),
+            (np.log(posterior["population_concentration"].sel(group=name, drop=True)), log_total),
+            (posterior["degree_prior"].isel(participant=group == index), people),
+        ):
+            summary, exact = summarise(draws), np.tensordot(weight, values, 1).ravel()
+            assert np.all(np.abs(summary["mean"] - exact) < 4 * summary["mcse_mean"] + 1e-4)
+    assert summarise(posterior["population_prior"])["ess_bulk"].min() > 2000
+
+
 def test_poor_pseudo_priors_only_slow_the_chain():
     regressions = small("clicks")
     good = regressions.pseudo_priors()
@@ -249,7 +282,7 @@ def test_an_interrupted_run_is_not_passed_off_as_whole(after):
 
     steps[1].step = interrupted
     with pytest.raises(KeyboardInterrupt):
-        sample_steps(model, steps, Sampling(0, 30, 10, 2), keep=["k"], is_large=False)
+        sample_steps(model, steps, Sampling(0, 30, 10, 2, cores=1), keep=["k"], is_large=False)
 
 
 @pytest.mark.parametrize("kind", ["tracked clicks", "drawings"])
@@ -269,7 +302,7 @@ def test_left_out_likelihoods_match_enumeration(kind):
     for unit, expected in {"participant": whole, "trial": whole - exact([1, 2])}.items():
         runs = [
             log_likelihood(regressions, posterior, who, unit, concentration=1, seed=seed)[1, 7, 0]
-            for seed in range(60)
+            for seed in range(300)
         ]
         assert abs(np.mean(runs) - expected) < 4 * stats.sem(runs) < 0.05
 
