@@ -9,6 +9,7 @@ import pymc as pm
 import xarray as xr
 from scipy.special import logsumexp
 
+from priorlens.inference.arithmetic import strict_arithmetic
 from priorlens.inference.gibbs import Sampling, sample_whole
 from priorlens.inference.indicator import Point, SwitchingStep
 from priorlens.inference.summary import summarise
@@ -46,6 +47,7 @@ class CarlinChib(SwitchingStep):
         return self.densities(point["standardised"])
 
 
+@strict_arithmetic()
 def fit_pseudo_prior(model: pm.Model, seed: int) -> PseudoPrior:
     """Match a normal to a short NUTS run of one candidate on its own."""
     pilot = sample_whole(
@@ -124,6 +126,7 @@ class ModelComparison:
         return draws.isel(sample=picked.to_numpy())[list(own)].rename(own)
 
 
+@strict_arithmetic()
 def compare_models(
     candidates: Mapping[str, pm.Model],
     *,

@@ -22,6 +22,7 @@ from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import clone_replace, graph_inputs, vectorize_graph
 from pytensor.graph.basic import equal_computations
 
+from priorlens.inference.arithmetic import strict_arithmetic
 from priorlens.inference.progress import is_watched
 from priorlens.models.errors import InputError, require_between
 
@@ -44,6 +45,7 @@ _STATISTICS = {
 }
 
 
+@strict_arithmetic()
 def sample_nuts(
     model: pm.Model,
     *,

@@ -1,5 +1,6 @@
 """The package as users get it: light to import, installable, and readable in a browser."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,18 @@ def test_every_subpackage_is_shipped():
     folders = (ROOT / name for name in ("models", "inference", "analyses"))
     found = [path.parent.relative_to(ROOT) for f in folders for path in f.rglob("__init__.py")]
     assert set(listed) == {".".join(["priorlens", *path.parts]) for path in found}
+
+
+@pytest.mark.slow
+def test_the_run_that_compiles_gives_the_same_draws_as_later_ones(tmp_path):
+    code = (
+        "from priorlens.analyses import fit_sparsity, simulate_estimates\n"
+        "fit = fit_sparsity(simulate_estimates(seed=0), draws=100, seed=0)\n"
+        "print(fit.data['posterior']['difference'].values.tolist())"
+    )
+    env = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    cold, warm = (subprocess.check_output([sys.executable, "-c", code], env=env) for _ in range(2))
+    assert cold == warm
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 
 from priorlens.analyses.calibration.prior import DRAWS, Quantities
+from priorlens.inference.arithmetic import strict_arithmetic
 from priorlens.inference.carlin_chib import CarlinChib
 from priorlens.models.switching import PseudoPrior, switching_model
 
@@ -33,6 +34,7 @@ def _compiled() -> tuple:
     return y, steps, steps.sampling_state, read, model.initial_point(0)
 
 
+@strict_arithmetic()
 def switching(rng: np.random.Generator, effort: int) -> Quantities:
     """Run the step beside PyMC's NUTS, as `pm.sample` does, but without compiling again."""
     data, steps, untuned, read, point = _compiled()
