@@ -202,7 +202,10 @@ def _local(cores: int | None, tasks: int) -> Iterator[Executor]:
         timeout=60,  # so that workers end by themselves if this process is killed
         initializer=signal.signal,  # Ctrl-C is for this process, which then ends them
         initargs=(signal.SIGINT, signal.SIG_IGN),
-        env={"TTY_COMPATIBLE": "0"},  # tasks draw no progress bars of their own
+        env={
+            "TTY_COMPATIBLE": "0",  # tasks draw no progress bars of their own
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9",  # or compiling a model would be taken for a leak
+        },
     )
     try:
         yield executor

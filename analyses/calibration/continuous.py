@@ -61,6 +61,8 @@ def joint(rng: np.random.Generator, effort: int) -> Quantities:
         return (values["own_effect"][:, blank.participant] * predictors).sum(axis=0)
 
     k = np.searchsorted(truth["cutpoints"], rng.logistic(logits(truth)))
+    habitual = rng.choice(DEGREES, len(k), p=truth["habit"])
+    k = np.where(rng.random(len(k)) < truth["lapse"], habitual, k)
     response = rng.normal(k, RESPONSE_SD)
     evidence = np.exp(-(((response[:, None] - DEGREES) / RESPONSE_SD) ** 2) / 2)
     predictors[1] = chances @ DEGREES - (chances @ DEGREES).mean()  # all that the model is told
@@ -73,6 +75,7 @@ def joint(rng: np.random.Generator, effort: int) -> Quantities:
             "spread": values["spread"][0],
             "own effect": values["own_effect"][2, 0],
             "last cutpoint": values["cutpoints"][-1],
+            "lapse": values["lapse"],
             "misfit": ((response - expected) ** 2).sum(),
         }
 
