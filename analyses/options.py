@@ -39,6 +39,13 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add_seed(parser)
 
 
+def add_cores(parser: argparse.ArgumentParser) -> None:
+    """Add ``--cores``, for chains."""
+    parser.add_argument(
+        "--cores", type=int, help="never changes the result; default: up to one a chain"
+    )
+
+
 def add_workflow(parser: argparse.ArgumentParser) -> None:
     """Add ``--thorough``, for the parts of the workflow that refit."""
     parser.add_argument(

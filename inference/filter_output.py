@@ -127,7 +127,7 @@ class Recorder:
             self._trace_back(rows, cloud)
 
     def _estimates(self, cloud: Particles) -> Array:
-        return read_out(self.weights, cloud.counts, cloud.totals, cloud.bounds[:-1])
+        return read_out(self.weights, cloud.counts, cloud.totals, cloud.bounds)
 
     def _trace_back(self, rows: Array, cloud: Particles) -> None:
         """Recover each final particle's partition by following its parents."""

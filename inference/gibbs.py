@@ -1,6 +1,7 @@
 """Run custom steps under `pm.sample`."""
 
 import logging
+import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,8 +28,8 @@ class Sampling:
         Per chain: kept, and discarded before those.
     chains : int
     cores : int, optional
-        By default one for a small problem, where starting processes costs more than it saves,
-        and otherwise one a chain.
+        By default one a chain. On Windows and macOS, where a process takes seconds to start, a
+        small problem gets one in all.
     """
 
     seed: int
@@ -53,7 +54,8 @@ def sample_steps(
     is_large: bool,
 ) -> xr.DataTree:
     """Sample a model whose every variable has a step, and keep those of `keep` that it has."""
-    cores = sampling.cores or (min(sampling.chains, os.cpu_count() or 1) if is_large else 1)
+    is_worthwhile = is_large or multiprocessing.get_start_method() == "fork"
+    cores = sampling.cores or (min(sampling.chains, os.cpu_count() or 1) if is_worthwhile else 1)
     names = [name for name in keep if name in model.named_vars]
     # PyMC compiles only a function that undoes transforms, which is not worth a C compiler's time.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from priorlens.models.errors import InputError, require_between
 
@@ -37,7 +38,7 @@ def read_out(
     weights: NDArray[np.float64],
     counts: NDArray[np.intp],
     totals: NDArray[np.float64],
-    starts: NDArray[np.intp],
+    bounds: NDArray[np.intp],
 ) -> NDArray[np.float64]:
     """Estimate the average event under each of several partitions.
 
@@ -47,8 +48,8 @@ def read_out(
         Tables from `count_weights`.
     counts, totals : (cause,)
         The number and the sum of each cause's events, one partition after another.
-    starts : (partition,)
-        Where each partition's causes begin.
+    bounds : (partition + 1,)
+        Where each partition's causes begin, and the last one's end.
 
     Returns
     -------
@@ -56,10 +57,13 @@ def read_out(
         Under log n, a partition of singletons has no weight at all. Its causes are all the same
         size, so they count equally, as they do under every other weighting.
     """
+
+    def weighted_sum(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        by_count = csr_array((values, counts, bounds), (len(bounds) - 1, weights.shape[1]))
+        return (by_count @ weights.T).T
+
     means = totals / np.maximum(counts, 1)
-    cause_weights = weights.take(counts, axis=1)
-    weighted = np.add.reduceat(cause_weights * means, starts, axis=1)
-    total_weight = np.add.reduceat(cause_weights, starts, axis=1)
-    plain_mean = np.add.reduceat(totals, starts) / np.add.reduceat(counts, starts)
+    weighted, total_weight = weighted_sum(means), weighted_sum(np.ones_like(means))
+    plain_mean = np.add.reduceat(totals, bounds[:-1]) / np.add.reduceat(counts, bounds[:-1])
     estimates = np.tile(plain_mean, (len(weights), 1))
     return np.divide(weighted, total_weight, out=estimates, where=total_weight > 0)

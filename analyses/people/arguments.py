@@ -14,6 +14,7 @@ def add_fitting(parser: argparse.ArgumentParser, particles: int) -> None:
     """Add the output folder and the effort."""
     options.add_out(parser)
     options.add_sampling(parser)
+    options.add_cores(parser)
     options.add_workflow(parser)
     parser.add_argument(
         "--particles", type=int, default=particles, help="in each of two runs; default: %(default)s"

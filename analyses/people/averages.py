@@ -36,6 +36,7 @@ def fit_observers(
     particles: int = 100,
     draws: int = 1000,
     chains: int = 4,
+    cores: int | None = None,
     seed: int = 0,
 ) -> ObserversResult:
     """Infer how people formed their final estimates of an average, and compare accounts.
@@ -57,9 +58,10 @@ def fit_observers(
         A `Prior` for any of alpha, distortion, salience, eta, rate and noise.
     particles
         In each of the filter's two runs.
-    draws, chains, seed
+    draws, chains, cores, seed
+        See `Sampling`.
     """
-    sampling = Sampling(seed, draws, chains=chains)
+    sampling = Sampling(seed, draws, chains=chains, cores=cores)
     data = read_final_estimates(sequences, estimates, value_range, columns)
     groups, settings = _fit(data, False, accounts, priors, particles, sampling)
     tree = xr.DataTree.from_dict(groups)
@@ -77,6 +79,7 @@ def fit_tracking(
     particles: int = 50,
     draws: int = 1000,
     chains: int = 4,
+    cores: int | None = None,
     seed: int = 0,
 ) -> TrackingResult:
     """Analyse an estimate after every value, as in Shin & Niv's Experiment 1B.
@@ -88,10 +91,10 @@ def fit_tracking(
         an estimate given after the sequence. With one sequence a person, sequence can be absent.
     lags
         How many of the latest values get a weight: by default 10, or half a typical sequence.
-    value_range, columns, accounts, priors, particles, draws, chains, seed
+    value_range, columns, accounts, priors, particles, draws, chains, cores, seed
         See `fit_observers`.
     """
-    sampling = Sampling(seed, draws, chains=chains)
+    sampling = Sampling(seed, draws, chains=chains, cores=cores)
     data = read_running_estimates(estimates, value_range, columns)
     lags = choose_lags(data, lags)
     groups, settings = _fit(data, True, accounts, priors, particles, sampling)

@@ -35,6 +35,7 @@ def fit_conditioning(
     particles: int = 100,
     draws: int = 1000,
     chains: int = 4,
+    cores: int | None = None,
     seed: int = 0,
 ) -> ConditioningResult:
     """Infer each person's α and stickiness, and test latent causes against a single cause.
@@ -52,9 +53,10 @@ def fit_conditioning(
         A `Prior` for any of alpha, stickiness and noise.
     particles
         In each of the filter's two runs.
-    draws, chains, seed
+    draws, chains, cores, seed
+        See `Sampling`.
     """
-    sampling = Sampling(seed, draws, chains=chains)
+    sampling = Sampling(seed, draws, chains=chains, cores=cores)
     data = read_trials(trials, cues, columns)
     require_room(len(data.features), sampling)
     given = data.frame["response"].notna().to_numpy()

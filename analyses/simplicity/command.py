@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-joint", dest="joint", action="store_false", help="skip the joint model, the slowest")
     add("--by", metavar="COLUMN", help="contrast this column's levels; 'dots' is the number shown")
     add("--concentration", type=float, help="of the Dirichlet prior over degrees; default: 1")
-    add("--cores", type=int, help="never changes the result; default: by the size of the data")
+    options.add_cores(parser)
 
 
 def run(args: argparse.Namespace) -> None:
