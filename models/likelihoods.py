@@ -133,8 +133,10 @@ class BinaryFeatures:
     def log_predictive(self, statistics: Statistics, event: Array) -> Array:
         present, absent = statistics
         # An unseen feature is either present or absent, with probability 1.
-        matching = present * (event != 0) + absent * (event != 1)
-        return np.log(matching / (present + absent)).sum(axis=0)
+        chances = (present * (event != 0) + absent * (event != 1)) / (present + absent)
+        # Logs are slow, so multiply first: 16 at a time, which cannot underflow.
+        groups = np.split(chances, range(16, len(chances), 16))
+        return np.log([group.prod(axis=0) for group in groups]).sum(axis=0)
 
     def update(self, statistics: Statistics, event: Array) -> Statistics:
         present, absent = statistics

@@ -128,6 +128,12 @@ def test_binary_features_follow_the_rule_of_succession_and_skip_the_unseen():
     assert found == pytest.approx([4 / 6 * 2 / 5, 2 / 6, 1])
 
 
+def test_many_unlikely_features_do_not_underflow():
+    likelihood = BinaryFeatures(1e-9, 1e9)
+    events, empty = likelihood.start([np.ones((1, 50))])
+    assert likelihood.log_predictive(empty, events[0].T) == pytest.approx(50 * np.log(1e-18))
+
+
 @pytest.mark.parametrize(
     ("likelihood", "events"),
     [
