@@ -6,7 +6,6 @@ straight into a model count as structure: wrap those that change in `pm.Data`.
 """
 
 import ctypes
-import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -55,6 +54,7 @@ def sample_nuts(
     chains: int = 4,
     cores: int | None = None,
     target_accept: float = 0.9,
+    max_depth: int = 10,
     var_names: Sequence[str] | None = None,
 ) -> xr.DataTree:
     """Sample a model whose free variables are all continuous, with nutpie's NUTS.
@@ -69,6 +69,8 @@ def sample_nuts(
         For each chain.
     cores
         By default one for a small model, and otherwise one a chain.
+    max_depth
+        A draw takes at most 2 ** max_depth steps. It changes the efficiency, not the posterior.
     var_names
         The free variables and deterministics to keep; all of them by default.
 
@@ -82,6 +84,7 @@ def sample_nuts(
     require_between("chains", chains, 1, 64)
     require_between("cores", 1 if cores is None else cores, 1, 1024)
     require_between("target_accept", target_accept, 0.5, 0.999)
+    require_between("max_depth", max_depth, 1, 15)
     require_between("seed", seed, 0, 2**64 - 1)
     if model.discrete_value_vars:
         raise InputError("NUTS needs a model whose free variables are all continuous.")
@@ -130,7 +133,8 @@ def sample_nuts(
         tune=tune,
         chains=chains,
         target_accept=target_accept,
-        cores=cores or (min(chains, os.cpu_count() or 1) if is_large else 1),
+        maxdepth=max_depth,
+        cores=cores or (chains if is_large else 1),  # all at once, so that none runs on alone
         save_warmup=False,
         progress_bar=is_large and is_watched(),
         blocking=False,  # or Ctrl-C would return the draws so far, as if complete

@@ -32,6 +32,7 @@ POOL_FROM = 8
 """With fewer participants than this, a population is too uncertain to lend much strength."""
 
 THIN_UP_TO = 20_000  # trials
+SHALLOW_FROM = 5_000  # trials
 MAX_TRACE_BYTES = 3e9
 
 
@@ -221,6 +222,8 @@ def _fit_joint(data: Any, study: Study, regressions: Regressions, sampling: Samp
         chains=sampling.chains,
         cores=sampling.cores,
         target_accept=0.85,
+        # A large study needs about 30 steps a draw, but would take 1,000 until it is tuned.
+        max_depth=6 if len(study.trials) > SHALLOW_FROM else 10,
         var_names=["effect", "spread", "own_effect", "cutpoints", "lapse", "habit"],
     )
     posterior = trace["posterior"].to_dataset()
