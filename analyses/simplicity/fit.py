@@ -222,7 +222,7 @@ def _fit_joint(data: Any, study: Study, regressions: Regressions, sampling: Samp
         chains=sampling.chains,
         cores=sampling.cores,
         target_accept=0.85,
-        # A large study needs about 30 steps a draw, but would take 1,000 until it is tuned.
+        # A large study needs about 20 steps a draw, but would take hundreds early in tuning.
         max_depth=6 if len(study.trials) > SHALLOW_FROM else 10,
         var_names=["effect", "spread", "own_effect", "cutpoints", "lapse", "habit"],
     )
